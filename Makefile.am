@@ -1,0 +1,17 @@
+# One make for the whole tree. Each folder lists its own files in its local.mk.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/lib
+AM_CFLAGS = $(WARN_CFLAGS) -pthread
+
+CLEANFILES =
+EXTRA_DIST = COPYING
+TESTS =
+check_LTLIBRARIES =
+check_PROGRAMS =
+noinst_LTLIBRARIES =
+
+include lib/local.mk
+include src/local.mk
+include tests/local.mk
+include packaging.mk

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/* The memory that this process may really use: the machine's, within each cgroup above it. */
+#include "cpu/cpu.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct cgroup_files {
+    const char *controller; /* as /proc/self/cgroup lists it */
+    const char *mount;
+    const char *limit;
+    const char *usage;
+    const char *cache[2]; /* keys in memory.stat: the kernel drops these pages before it kills */
+};
+
+static const struct cgroup_files versions[] = {
+    {"::", "/sys/fs/cgroup", "memory.max", "memory.current", {"inactive_file ", "active_file "}},
+    {":memory:",
+     "/sys/fs/cgroup/memory",
+     "memory.limit_in_bytes",
+     "memory.usage_in_bytes",
+     {"total_inactive_file ", "total_active_file "}},
+};
+
+static FILE *open_in(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "%s/%s", folder, name);
+
+    return length < (int)sizeof path ? fopen(path, "re") : NULL;
+}
+
+/* The number after `key` at the start of a line, or `absent`, which also stands for "max". */
+static size_t read_number(const char *folder, const char *name, const char *key, size_t absent)
+{
+    FILE *file = open_in(folder, name);
+    size_t value = absent;
+    char line[128], *end;
+
+    if (!file)
+        return absent;
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, strlen(key)) == 0) {
+            value = strtoull(line + strlen(key), &end, 10);
+            if (end == line + strlen(key))
+                value = absent;
+            break;
+        }
+    }
+    fclose(file);
+    return value;
+}
+
+/* In a container the mount starts partway down `group`; the missing folders read as no limit. */
+static void apply_cgroups(struct gv_cpu_limits *limits, const char *root,
+                          const struct cgroup_files *files, const char *group)
+{
+    char folder[PATH_MAX];
+    size_t top = strlen(root) + strlen(files->mount);
+
+    if (snprintf(folder, sizeof folder, "%s%s%s/", root, files->mount, group) >= (int)sizeof folder)
+        return;
+    for (char *slash; (slash = strrchr(folder + top, '/'));) {
+        size_t limit, used;
+
+        *slash = '\0';
+        limit = read_number(folder, files->limit, "", SIZE_MAX);
+        if (limit > SIZE_MAX / 4)
+            continue;
+        used = read_number(folder, files->usage, "", 0);
+        for (size_t i = 0; i < GV_LENGTH(files->cache); i++)
+            used = gv_excess(used, read_number(folder, "memory.stat", files->cache[i], 0));
+        limits->total = gv_min(limits->total, limit);
+        limits->free = gv_min(limits->free, gv_excess(limit, used));
+    }
+}
+
+static size_t read_meminfo(const char *root, const char *key, int fallback)
+{
+    size_t kib = (size_t)sysconf(fallback) * (size_t)sysconf(_SC_PAGESIZE) / GV_KIB;
+
+    return read_number(root, "proc/meminfo", key, kib) * GV_KIB;
+}
+
+struct gv_cpu_limits gv_cpu_limits(const char *root)
+{
+    struct gv_cpu_limits limits = {read_meminfo(root, "MemTotal:", _SC_PHYS_PAGES),
+                                   read_meminfo(root, "MemAvailable:", _SC_AVPHYS_PAGES)};
+    FILE *file = open_in(root, "proc/self/cgroup");
+    char line[PATH_MAX];
+
+    while (file && fgets(line, sizeof line, file)) {
+        const char *entry = line + strcspn(line, ":");
+
+        line[strcspn(line, "\n")] = '\0';
+        for (size_t i = 0; i < GV_LENGTH(versions); i++) {
+            size_t length = strlen(versions[i].controller);
+
+            if (strncmp(entry, versions[i].controller, length) == 0)
+                apply_cgroups(&limits, root, &versions[i], entry + length);
+        }
+    }
+    if (file)
+        fclose(file);
+    /* Page tables, stacks and the rest of the program need room too. */
+    limits.free = gv_excess(limits.free, 32 * GV_MIB + limits.total / 64);
+    return limits;
+}

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Copies. Host memory passes through pinned stages: a small source, so that it can be reused at
+ * once without waiting for the stream, and a large pageable one, so that several threads can feed
+ * the bus where the driver would use one.
+ */
+#include "cuda/gpu.h"
+
+#include "parallel.h"
+
+#include <string.h>
+
+#define COPY_THREADS 8
+
+struct transfer {
+    struct gv_gpu *gpu;
+    char *to;
+    const char *from;
+    size_t bytes;
+    bool inward;
+    CUstream stream;
+    atomic_int result; /* of any part that failed */
+};
+
+static CUresult copy_and_wait(void *to, const void *from, size_t bytes, CUstream stream)
+{
+    CUresult result = gv_cu.MemcpyAsync(gv_address(to), gv_address(from), bytes, stream);
+
+    return result ? result : gv_cu.StreamSynchronize(stream);
+}
+
+static CUresult stage_in(struct gv_stage *stage, void *to, const void *from, size_t bytes,
+                         CUstream stream)
+{
+    CUresult result;
+
+    memcpy(stage->memory, from, bytes);
+    result = gv_cu.MemcpyAsync(gv_address(to), gv_address(stage->memory), bytes, stream);
+    /* Without the event, nothing would tell the stage's next user to wait. */
+    if (!result && gv_cu.EventRecord(stage->done, stream))
+        result = gv_cu.StreamSynchronize(stream);
+    return result;
+}
+
+static CUresult stage_out(struct gv_stage *stage, void *to, const void *from, size_t bytes,
+                          CUstream stream)
+{
+    CUresult result = gv_cu.MemcpyAsync(gv_address(stage->memory), gv_address(from), bytes, stream);
+
+    if (!result)
+        result = gv_cu.EventRecord(stage->done, stream) ? gv_cu.StreamSynchronize(stream)
+                                                        : gv_cu.EventSynchronize(stage->done);
+    if (!result)
+        memcpy(to, stage->memory, bytes);
+    return result;
+}
+
+static CUresult through_stage(const struct transfer *transfer, size_t offset)
+{
+    size_t bytes = gv_min(transfer->bytes - offset, GV_STAGE_BYTES);
+    char *to = transfer->to + offset;
+    const char *from = transfer->from + offset;
+    struct gv_stage *stage;
+    CUresult result;
+
+    if (gv_gpu_take_stage(transfer->gpu, &stage)) /* The driver's own way is only slower. */
+        return copy_and_wait(to, from, bytes, transfer->stream);
+    result = (transfer->inward ? stage_in : stage_out)(stage, to, from, bytes, transfer->stream);
+    gv_gpu_return_stage(transfer->gpu, stage);
+    return result;
+}
+
+static void transfer_part(void *job, size_t part)
+{
+    struct transfer *transfer = job;
+    CUresult result = CUDA_ERROR_INVALID_CONTEXT;
+    struct gv_scope scope;
+
+    if (atomic_load(&transfer->result))
+        return;
+    if (gv_gpu_enter(transfer->gpu, &scope) == GPUVEC_OK) {
+        result = through_stage(transfer, part * GV_STAGE_BYTES);
+        gv_gpu_leave(transfer->gpu, &scope, result, NULL);
+    }
+    if (result)
+        atomic_store(&transfer->result, (int)result);
+}
+
+/* The threads use the device's own stream, because the caller's may be a per-thread one. */
+static CUresult transfer_with_threads(struct transfer *transfer)
+{
+    size_t parts = gv_divide_up(transfer->bytes, GV_STAGE_BYTES);
+    CUresult result = gv_cu.StreamSynchronize(transfer->stream);
+
+    if (result)
+        return result;
+    transfer->stream = transfer->gpu->copy_stream;
+    gv_parallel(parts, gv_min(parts / 2, COPY_THREADS), transfer_part, transfer);
+    result = gv_cu.StreamSynchronize(transfer->stream);
+    return result ? result : (CUresult)transfer->result;
+}
+
+static CUresult choose_way(struct transfer *t, enum gv_place place)
+{
+    bool small = t->bytes <= GV_STAGE_BYTES;
+
+    if (t->inward && place == GV_PLACE_DEVICE)
+        return gv_cu.MemcpyAsync(gv_address(t->to), gv_address(t->from), t->bytes, t->stream);
+    if (place == GV_PLACE_PAGEABLE)
+        return small ? through_stage(t, 0) : transfer_with_threads(t);
+    /* Earlier work on the stream may still be writing a pinned source, so it is not staged. */
+    return copy_and_wait(t->to, t->from, t->bytes, t->stream);
+}
+
+static gpuvec_status run(struct transfer *transfer, enum gv_place place)
+{
+    struct gv_scope scope;
+    gpuvec_status status = gv_gpu_enter(transfer->gpu, &scope);
+
+    if (status)
+        return status;
+    return gv_gpu_leave(transfer->gpu, &scope, choose_way(transfer, place), "copy");
+}
+
+gpuvec_status gv_gpu_copy_in(gpuvec_device *device, void *to, const void *from, enum gv_place place,
+                             size_t bytes, gpuvec_stream stream)
+{
+    return run(&(struct transfer){gv_gpu(device), to, from, bytes, true, stream, 0}, place);
+}
+
+gpuvec_status gv_gpu_copy_out(gpuvec_device *device, void *to, enum gv_place place,
+                              const void *from, size_t bytes, gpuvec_stream stream)
+{
+    return run(&(struct transfer){gv_gpu(device), to, from, bytes, false, stream, 0}, place);
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: MIT */
+/* Plain, managed and pinned allocations, and what lies behind a caller's pointer. */
+#include "cuda/gpu.h"
+
+#include "error.h"
+
+#define SMALLEST_PAGE 4096
+
+gpuvec_status gv_gpu_free_memory(gpuvec_device *device, size_t *bytes)
+{
+    struct gv_scope scope;
+    gpuvec_status status = gv_gpu_enter(gv_gpu(device), &scope);
+    size_t total;
+
+    if (status)
+        return status;
+    return gv_gpu_leave(gv_gpu(device), &scope, gv_cu.MemGetInfo(bytes, &total),
+                        "tell its free memory");
+}
+
+static CUresult locate_byte(CUdeviceptr address, enum gv_place *place)
+{
+    CUpointer_attribute names[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR};
+    unsigned type = 0, managed = 0;
+    CUdeviceptr seen_as = 0, range = 0;
+    void *values[] = {&type, &seen_as, &managed, &range};
+    CUresult result = gv_cu.PointerGetAttributes(GV_LENGTH(names), names, values, address);
+
+    if (seen_as == address && type)
+        *place = type == CU_MEMORYTYPE_HOST && !managed ? GV_PLACE_PINNED : GV_PLACE_DEVICE;
+    else if (type == CU_MEMORYTYPE_HOST || (!type && !range))
+        *place = GV_PLACE_PAGEABLE;
+    else
+        *place = GV_PLACE_NOWHERE;
+    return result;
+}
+
+/* Looks at both ends of each range, which must be memory of one kind. */
+gpuvec_status gv_gpu_locate(gpuvec_device *device, const void *const *ranges, size_t count,
+                            size_t bytes, enum gv_place *places)
+{
+    CUresult result = CUDA_SUCCESS;
+    struct gv_scope scope;
+    gpuvec_status status = gv_gpu_enter(gv_gpu(device), &scope);
+
+    if (status)
+        return status;
+    for (size_t i = 0; i < count && !result; i++) {
+        CUdeviceptr first = gv_address(ranges[i]), last = first + bytes - 1;
+        enum gv_place end;
+
+        result = locate_byte(first, &places[i]);
+        if (result || first / SMALLEST_PAGE == last / SMALLEST_PAGE)
+            continue;
+        result = locate_byte(last, &end);
+        if (end != places[i])
+            places[i] = GV_PLACE_NOWHERE;
+    }
+    return gv_gpu_leave(gv_gpu(device), &scope, result, "look up a pointer");
+}
+
+/* The driver would grant more than the card has, and using it all can hang the GPU. */
+static gpuvec_status book_managed(struct gv_gpu *gpu, size_t bytes)
+{
+    size_t left, held = atomic_load(&gpu->managed);
+    gpuvec_status status = gv_gpu_free_memory(&gpu->device, &left);
+
+    if (status)
+        return status;
+    do {
+        if (bytes > gv_excess(left, held))
+            return gv_fail(GPUVEC_ERR_NO_MEMORY,
+                           "%s: out of memory: %zu bytes of managed memory are needed, %zu are "
+                           "held already, and the card has %zu free",
+                           gpu->device.facts.name, bytes, held, left);
+    } while (!atomic_compare_exchange_weak(&gpu->managed, &held, held + bytes));
+    return GPUVEC_OK;
+}
+
+/* Data that the GPU uses once crosses the bus faster in place than by migration. */
+static CUresult keep_on_host(const struct gv_gpu *gpu, CUdeviceptr address, size_t bytes)
+{
+    CUresult result =
+        gv_cu.MemAdvise(address, bytes, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, CU_DEVICE_CPU);
+
+    if (!result)
+        result = gv_cu.MemAdvise(address, bytes, CU_MEM_ADVISE_SET_ACCESSED_BY, gpu->ordinal);
+    return result;
+}
+
+static CUresult allocate(const struct gv_gpu *gpu, enum gv_memory kind, size_t bytes, char **out)
+{
+    CUdeviceptr address = 0;
+    CUresult result;
+
+    if (kind == GV_MEMORY_PINNED)
+        return gv_cu.MemHostAlloc((void **)out, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    result = kind == GV_MEMORY_DEVICE
+                 ? gv_cu.MemAlloc(&address, bytes)
+                 : gv_cu.MemAllocManaged(&address, bytes, CU_MEM_ATTACH_GLOBAL);
+    if (!result && kind == GV_MEMORY_MANAGED && gpu->device.facts.concurrent_managed) {
+        result = keep_on_host(gpu, address, bytes);
+        if (result)
+            gv_cu.MemFree(address);
+    }
+    *out = gv_pointer(address);
+    return result;
+}
+
+static bool is_managed(enum gv_memory kind)
+{
+    return kind == GV_MEMORY_MANAGED || kind == GV_MEMORY_MIGRATING;
+}
+
+gpuvec_status gv_gpu_allocate(gpuvec_device *device, enum gv_memory kind, size_t bytes,
+                              char **address)
+{
+    struct gv_gpu *gpu = gv_gpu(device);
+    struct gv_scope scope;
+    gpuvec_status status = is_managed(kind) ? book_managed(gpu, bytes) : GPUVEC_OK;
+
+    if (status)
+        return status;
+    status = gv_gpu_enter(gpu, &scope);
+    if (!status)
+        status = gv_gpu_leave(gpu, &scope, allocate(gpu, kind, bytes, address), "allocate memory");
+    if (status && is_managed(kind))
+        atomic_fetch_sub(&gpu->managed, bytes);
+    if (status == GPUVEC_ERR_NO_MEMORY && kind == GV_MEMORY_DEVICE)
+        return gv_device_exhausted(device, bytes);
+    return status;
+}
+
+void gv_gpu_release(gpuvec_device *device, enum gv_memory kind, char *address, size_t bytes)
+{
+    struct gv_gpu *gpu = gv_gpu(device);
+    struct gv_scope scope;
+
+    if (is_managed(kind))
+        atomic_fetch_sub(&gpu->managed, bytes);
+    if (gv_gpu_enter_to_free(gpu, &scope))
+        gv_gpu_leave(gpu, &scope,
+                     kind == GV_MEMORY_PINNED ? gv_cu.MemFreeHost(address)
+                                              : gv_cu.MemFree(gv_address(address)),
+                     NULL);
+}
+
+gpuvec_status gv_gpu_prefetch(gpuvec_device *device, const char *address, size_t bytes,
+                              bool to_device, gpuvec_stream stream)
+{
+    struct gv_gpu *gpu = gv_gpu(device);
+    struct gv_scope scope;
+    gpuvec_status status;
+
+    if (!device->facts.concurrent_managed) /* There every launch moves all managed memory. */
+        return GPUVEC_OK;
+    status = gv_gpu_enter(gpu, &scope);
+    if (status)
+        return status;
+    return gv_gpu_leave(gpu, &scope,
+                        gv_cu.MemPrefetchAsync(gv_address(address), bytes,
+                                               to_device ? gpu->ordinal : CU_DEVICE_CPU, stream),
+                        "prefetch managed memory");
+}

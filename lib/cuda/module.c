@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/* Loads the embedded kernels and launches them. */
+#include "cuda/gpu.h"
+
+#include "error.h"
+
+#include <limits.h>
+
+#define KERNEL_NAME(name) "gv_" #name,
+
+extern const char gv_fatbin[];
+
+const char *gpuvec_private_kernels(void)
+{
+    return GV_KERNELS_BUILT;
+}
+
+/* Without this, a launch fails once static and dynamic shared memory together pass 48 KiB. */
+static CUresult allow_all_shared_memory(const struct gv_gpu *gpu, CUfunction kernel)
+{
+    int fixed;
+    CUresult result = gv_cu.FuncGetAttribute(&fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel);
+
+    if (result)
+        return result;
+    return gv_cu.FuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                  (int)gpu->device.facts.shared_memory - fixed);
+}
+
+CUresult gv_gpu_load_kernels(struct gv_gpu *gpu)
+{
+    static const char *const names[] = {GV_KERNELS(KERNEL_NAME)};
+    CUmodule module;
+    CUresult result = gv_cu.ModuleLoadData(&module, gv_fatbin);
+
+    if (!result)
+        gpu->module = module;
+    for (size_t i = 0; i < GV_KERNEL_COUNT && !result; i++) {
+        result = gv_cu.ModuleGetFunction(&gpu->kernels[i], module, names[i]);
+        if (!result)
+            result = allow_all_shared_memory(gpu, gpu->kernels[i]);
+    }
+    return result;
+}
+
+/* Replaces the driver's terse words where the kernels do not suit the GPU or its driver. */
+gpuvec_status gv_gpu_explain_load(const struct gv_gpu *gpu, CUresult result, gpuvec_status status)
+{
+    const struct gpuvec_facts *facts = &gpu->device.facts;
+    const char *remedy;
+
+    if (result != CUDA_ERROR_NO_BINARY_FOR_GPU && result != CUDA_ERROR_UNSUPPORTED_PTX_VERSION &&
+        result != CUDA_ERROR_INVALID_IMAGE && result != CUDA_ERROR_INVALID_PTX)
+        return status;
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && gv_cu.version / 1000 >= CUDA_VERSION / 1000)
+        remedy = "build gpuvec with a toolkit that knows this GPU, and without --with-cuda-archs";
+    else
+        remedy = "the driver is too old: upgrade it, or build gpuvec with an older toolkit";
+    return gv_fail(GPUVEC_ERR_NO_DEVICE,
+                   "%s (sm_%d, with a driver for CUDA %d.%d) cannot run this gpuvec's kernels "
+                   "(%s); %s",
+                   facts->name, facts->architecture, gv_cu.version / 1000,
+                   gv_cu.version % 1000 / 10, GV_KERNELS_BUILT, remedy);
+}
+
+gpuvec_status gv_gpu_launch(struct gv_gpu *gpu, enum gv_kernel kernel, struct gv_grid grid,
+                            const void *arguments, gpuvec_stream stream)
+{
+    void *parameters[] = {(void *)arguments};
+    struct gv_scope scope;
+    gpuvec_status status;
+    CUresult result;
+
+    if (grid.blocks > INT_MAX || grid.threads > GV_MAX_THREADS ||
+        grid.shared_bytes > gpu->device.facts.shared_memory)
+        return gv_fail(GPUVEC_ERR_INVALID,
+                       "%s cannot launch %zu blocks of %u threads with %zu bytes of shared memory",
+                       gpu->device.facts.name, grid.blocks, grid.threads, grid.shared_bytes);
+    status = gv_gpu_enter(gpu, &scope);
+    if (status)
+        return status;
+    result = gv_cu.LaunchKernel(gpu->kernels[kernel], (unsigned)grid.blocks, 1, 1, grid.threads, 1,
+                                1, (unsigned)grid.shared_bytes, stream, parameters, NULL);
+    return gv_gpu_leave(gpu, &scope, result, "launch a kernel");
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * gpuvec: arrays in GPU memory that grow in place. Start with gpuvec(7).
+ *
+ * A call that fails changes nothing, and gpuvec_last_error() says why it failed. Threads may
+ * share a device; an array needs the caller's lock.
+ */
+#ifndef GPUVEC_H
+#define GPUVEC_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gpuvec gpuvec;
+typedef struct gpuvec_device gpuvec_device;
+typedef struct gpuvec_options gpuvec_options;
+
+/* A cudaStream_t or CUstream as it is. NULL is the legacy stream. The CPU ignores it. */
+typedef struct CUstream_st *gpuvec_stream;
+
+/* The calling thread's own stream, cudaStreamPerThread, for programs without CUDA's headers. */
+#define GPUVEC_STREAM_PER_THREAD ((gpuvec_stream)0x2)
+
+typedef enum gpuvec_status {
+    GPUVEC_OK = 0,
+    GPUVEC_ERR_INVALID = 1,     /* a bad argument, or a change to an array during a push */
+    GPUVEC_ERR_NO_MEMORY = 2,   /* no memory or no addresses are left */
+    GPUVEC_ERR_NO_DEVICE = 3,   /* no such GPU, or none that this library can use */
+    GPUVEC_ERR_DRIVER = 4,      /* the driver failed, or the context is lost */
+    GPUVEC_ERR_UNSUPPORTED = 5, /* not on this device, or not on a capturing stream */
+    GPUVEC_ERR_FULL = 6         /* past the maximum set for the array, or pushes were refused */
+} gpuvec_status;
+
+typedef enum gpuvec_type {
+    GPUVEC_I8 = 0,
+    GPUVEC_I16 = 1,
+    GPUVEC_I32 = 2,
+    GPUVEC_I64 = 3,
+    GPUVEC_U8 = 4,
+    GPUVEC_U16 = 5,
+    GPUVEC_U32 = 6,
+    GPUVEC_U64 = 7,
+    GPUVEC_F16 = 8,
+    GPUVEC_BF16 = 9,
+    GPUVEC_F32 = 10,
+    GPUVEC_F64 = 11
+} gpuvec_type;
+
+typedef enum gpuvec_layout {
+    GPUVEC_ROW_MAJOR = 0,
+    GPUVEC_COLUMN_MAJOR = 1
+} gpuvec_layout;
+
+/* Only mapped storage keeps its pointer. The other kinds allocate, copy and free. */
+typedef enum gpuvec_storage {
+    GPUVEC_STORAGE_MAPPED = 0,           /* device memory behind fixed addresses: the default */
+    GPUVEC_STORAGE_MOVING = 1,           /* device memory, without the rounding to 2 MiB */
+    GPUVEC_STORAGE_MAPPED_OR_MOVING = 2, /* mapped where the device can, else moving */
+    GPUVEC_STORAGE_MANAGED = 3,          /* managed memory that the GPU uses over the bus */
+    GPUVEC_STORAGE_MANAGED_MIGRATING = 4 /* managed memory that follows whoever touches it */
+} gpuvec_storage;
+
+/* Errors and versions. The strings belong to the library. */
+
+const char *gpuvec_strerror(gpuvec_status status);
+const char *gpuvec_last_error(void); /* this thread's last failure, in full */
+const char *gpuvec_version(void);
+
+/* Devices. Close each one as often as it was opened; its arrays keep it alive. */
+
+#define GPUVEC_DEVICE_CPU (-1)
+#define GPUVEC_DEVICE_AUTO (-2) /* GPU 0, or the CPU if there is no usable GPU */
+
+gpuvec_status gpuvec_device_count(int *count); /* GPUs; GPUVEC_ERR_NO_DEVICE rather than 0 */
+gpuvec_status gpuvec_device_open(gpuvec_device **out, int index);
+void gpuvec_device_close(gpuvec_device *device);
+int gpuvec_device_index(const gpuvec_device *device); /* 0.., or GPUVEC_DEVICE_CPU */
+const char *gpuvec_device_name(const gpuvec_device *device);
+gpuvec_status gpuvec_device_memory(gpuvec_device *device, size_t *free_bytes, size_t *total_bytes);
+gpuvec_status gpuvec_sync(gpuvec_device *device, gpuvec_stream stream);
+
+/* Options. gpuvec_create() copies them, so the caller may reuse or destroy them at once. */
+
+gpuvec_status gpuvec_options_create(gpuvec_options **out);
+void gpuvec_options_destroy(gpuvec_options *options);
+gpuvec_status gpuvec_options_set_storage(gpuvec_options *options, gpuvec_storage storage);
+gpuvec_status gpuvec_options_set_max_size(gpuvec_options *options, size_t count);
+gpuvec_status gpuvec_options_set_factor(gpuvec_options *options, double factor);
+gpuvec_status gpuvec_options_set_threshold(gpuvec_options *options, double threshold);
+
+/* Arrays. Counts and positions are in elements. */
+
+gpuvec_status gpuvec_create(gpuvec **out, gpuvec_device *device, size_t element_size,
+                            const gpuvec_options *options); /* NULL: the defaults */
+gpuvec_status gpuvec_destroy(gpuvec *v, gpuvec_stream stream);
+
+gpuvec_status gpuvec_reserve(gpuvec *v, size_t count, gpuvec_stream stream);
+gpuvec_status gpuvec_resize(gpuvec *v, size_t count, gpuvec_stream stream); /* zeroes new ones */
+gpuvec_status gpuvec_set_size(gpuvec *v, size_t count); /* within capacity; touches no element */
+gpuvec_status gpuvec_shrink_to_fit(gpuvec *v, gpuvec_stream stream);
+
+/*
+ * A source in host memory may be reused on return. One in device or managed memory must outlive
+ * the queued copy. The element of a fill is in host memory.
+ */
+gpuvec_status gpuvec_append(gpuvec *v, const void *source, size_t count, gpuvec_stream stream);
+gpuvec_status gpuvec_write(gpuvec *v, size_t first, size_t count, const void *source,
+                           gpuvec_stream stream);
+gpuvec_status gpuvec_fill(gpuvec *v, size_t first, size_t count, const void *element,
+                          gpuvec_stream stream);
+gpuvec_status gpuvec_read(const gpuvec *v, size_t first, size_t count, void *host,
+                          gpuvec_stream stream); /* waits */
+
+void *gpuvec_data(const gpuvec *v);
+size_t gpuvec_size(const gpuvec *v);
+size_t gpuvec_capacity(const gpuvec *v);             /* elements, all writable */
+size_t gpuvec_bytes_held(const gpuvec *v);           /* memory, after rounding */
+gpuvec_storage gpuvec_storage_kind(const gpuvec *v); /* never GPUVEC_STORAGE_MAPPED_OR_MOVING */
+
+/*
+ * Arithmetic, on any memory that the device can reach. The output may be an input, but may not
+ * overlap one in part.
+ */
+
+gpuvec_status gpuvec_add(gpuvec_device *device, gpuvec_type type, void *out, const void *a,
+                         const void *b, size_t count, gpuvec_stream stream);
+
+/* inputs[0] + inputs[1] + ..., from the left. Only the first 64 inputs may be the output. */
+gpuvec_status gpuvec_sum(gpuvec_device *device, gpuvec_type type, void *out,
+                         const void *const *inputs, size_t input_count, size_t count,
+                         gpuvec_stream stream);
+
+/* Dense matrices of one shape. An input may be the output only if it has the same layout. */
+gpuvec_status gpuvec_add_2d(gpuvec_device *device, gpuvec_type type, void *out,
+                            gpuvec_layout out_layout, const void *a, gpuvec_layout a_layout,
+                            const void *b, gpuvec_layout b_layout, size_t rows, size_t columns,
+                            gpuvec_stream stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,1 @@
+# What a distribution adds: manual pages, completion and the Debian packages.
