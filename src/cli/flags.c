@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: MIT */
+/* The flags that all three commands take, and the choice of a mode. */
+#include "cli/flags.h"
+
+#include "cli/command.h"
+#include "cli/devices.h"
+#include "cli/printable.h"
+#include "files/files.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_THREADS 1024
+#define MAX_COUNT ((size_t)1 << 56)
+
+enum {
+    KEY_COUNT = 256,
+    KEY_THREADS,
+    KEY_BLOCKS,
+    KEY_JSON
+};
+
+static const struct argp_option flags[] = {
+    {NULL, 0, NULL, 0, "The exercise:", GROUP_EXERCISE},
+    {"count", KEY_COUNT, "N", 0, "use N elements, as in 1000 or 64M", 0},
+    {"threads", KEY_THREADS, "N", 0, "launch blocks of N threads", 0},
+    {"blocks", KEY_BLOCKS, "N", 0, "launch N blocks", 0},
+    {NULL, 0, NULL, 0, "In every mode:", GROUP_COMMON},
+    {"device", 'd', "DEVICE", 0,
+     "auto (the first GPU, or else the CPU), cpu, or a GPU's index or UUID", 0},
+    {"json", KEY_JSON, NULL, 0, "replace the report with one JSON object a line", 0},
+    {"quiet", 'q', NULL, 0, "print no report, notes or progress", 0},
+    {"verbose", 'v', NULL, 0, "say what is being done, on standard error", 0},
+    {0},
+};
+
+error_t usage_error(const struct argp_state *state, const char *format, ...)
+{
+    char message[256], *line;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    line = printable(message);
+    fprintf(stderr, "%s: %s\n", state->name, line ? line : message);
+    free(line);
+    return EINVAL;
+}
+
+static void print_version(FILE *stream, struct argp_state *state)
+{
+    const char *kernels = gpuvec_private_kernels();
+
+    fprintf(stream, "%s (gpuvec) %s\nKernels: %s\n", state->name, gpuvec_version(),
+            kernels ? kernels : "none; built without CUDA, for the CPU only");
+}
+
+static error_t read_count(const struct argp_state *state, const char *flag, const char *text,
+                          size_t most, size_t *count)
+{
+    if (parse_size(text, count) && *count >= 1 && *count <= most)
+        return 0;
+    return usage_error(state, "--%s takes a whole number from 1 to %zu, not '%s'", flag, most,
+                       text);
+}
+
+static error_t choose_mode(const struct argp_state *state, struct settings *settings)
+{
+    bool steps = amount_given(settings->grow.to);
+
+    if (settings->input_count && steps)
+        return usage_error(state, "--to takes no files");
+    if (settings->input_count && settings->input_count < settings->command->fewest_files)
+        return usage_error(state, "a sum needs two files or more");
+    if (settings->input_count)
+        settings->mode = MODE_FILES;
+    else if (steps)
+        settings->mode = MODE_STEPS;
+    if (settings->mode == MODE_EXERCISE && !settings->grow.threshold)
+        settings->grow.threshold = 0.5;
+    if (settings->mode != MODE_EXERCISE &&
+        (settings->count || settings->launch.threads || settings->launch.blocks))
+        return usage_error(state, "--count, --threads and --blocks belong to the exercise alone");
+    return 0;
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+    struct settings *settings = state->input;
+    size_t count = 0;
+    error_t error = 0;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->err_stream = NULL; /* so that an error is one line, without argp's hint after it */
+        state->child_inputs[0] = settings;
+        if (settings->command->flags)
+            state->child_inputs[1] = settings;
+        break;
+    case KEY_COUNT:
+        return read_count(state, "count", text, MAX_COUNT, &settings->count);
+    case KEY_THREADS:
+        error = read_count(state, "threads", text, MAX_THREADS, &count);
+        settings->launch.threads = (unsigned)count;
+        break;
+    case KEY_BLOCKS:
+        error = read_count(state, "blocks", text, INT_MAX, &count);
+        settings->launch.blocks = (unsigned)count;
+        break;
+    case 'd':
+        if (!is_device_name(text))
+            return usage_error(state, "--device takes auto, cpu, an index or a UUID, not '%s'",
+                               text);
+        settings->device = text;
+        break;
+    case KEY_JSON:
+        settings->json = true;
+        break;
+    case 'q':
+    case 'v':
+        settings->quiet = key == 'q';
+        settings->verbose = key == 'v';
+        break;
+    case ARGP_KEY_ARGS:
+        settings->inputs = state->argv + state->next;
+        settings->input_count = (size_t)(state->argc - state->next);
+        break;
+    case ARGP_KEY_END:
+        return choose_mode(state, settings);
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return error;
+}
+
+int parse_flags(struct settings *settings, int argc, char **argv)
+{
+    const struct command *command = settings->command;
+    const struct argp_child children[] = {{.argp = &file_flags}, {.argp = command->flags}, {0}};
+    const struct argp argp = {flags, parse, command->usage, command->help, children, NULL, NULL};
+
+    argp_program_version_hook = print_version;
+    settings->device = "auto";
+    settings->grow.storage = GPUVEC_STORAGE_MAPPED_OR_MOVING;
+    return argp_parse(&argp, argc, argv, 0, NULL, settings);
+}

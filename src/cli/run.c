@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/run.h"
+
+#include "cli/command.h"
+#include "cli/printable.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define PROGRESS_INTERVAL 0.25
+
+void run_begin(struct run *run, const struct settings *settings)
+{
+    *run = (struct run){.settings = settings, .details = json_object(), .started = now()};
+    pthread_mutex_init(&run->lock, NULL);
+}
+
+static char *format_line(const char *format, va_list arguments)
+{
+    char *text, *line;
+
+    if (vasprintf(&text, format, arguments) < 0)
+        return NULL;
+    line = printable(text);
+    free(text);
+    return line;
+}
+
+void run_record(struct run *run, int status, const char *format, ...)
+{
+    va_list arguments;
+
+    pthread_mutex_lock(&run->lock);
+    if (!run->status) {
+        va_start(arguments, format);
+        run->error = format_line(format, arguments);
+        va_end(arguments);
+        run->status = status;
+    }
+    pthread_mutex_unlock(&run->lock);
+}
+
+int run_check(struct run *run, gpuvec_status status)
+{
+    if (status == GPUVEC_OK)
+        return EXIT_DONE;
+    if (status == GPUVEC_ERR_NO_MEMORY || status == GPUVEC_ERR_FULL)
+        return run_fail(run, EXIT_MEMORY, "%s", gpuvec_last_error());
+    return run_fail(run, EXIT_DEVICE, "%s", gpuvec_last_error());
+}
+
+void run_wrong(struct run *run, size_t index, double expected, double found)
+{
+    if (run->wrong++ == 0)
+        run_record(run, EXIT_WRONG, "%s returned wrong data: element %zu is %.10g and not %.10g",
+                   run->facts.name, index, found, expected);
+}
+
+/* Under the lock. */
+static void clear_progress(struct run *run)
+{
+    if (run->progress_shown)
+        fputs("\r\033[K", stderr);
+    run->progress_shown = 0;
+}
+
+void run_progress(struct run *run, size_t bytes_done, size_t bytes_total)
+{
+    double time = now();
+
+    if (run->settings->quiet || pthread_mutex_trylock(&run->lock) != 0)
+        return;
+    if (time > (run->progress_shown ? run->progress_shown : run->started) + PROGRESS_INTERVAL &&
+        isatty(STDERR_FILENO)) {
+        fprintf(stderr, "\r%s: %s%s%s\033[K", run->settings->command->name,
+                size_text(bytes_done).text, bytes_total ? " of " : "",
+                bytes_total ? size_text(bytes_total).text : "");
+        run->progress_shown = time;
+    }
+    pthread_mutex_unlock(&run->lock);
+}
+
+void run_print(struct run *run, const char *format, ...)
+{
+    va_list arguments;
+
+    if (run->settings->json || run->settings->quiet)
+        return;
+    pthread_mutex_lock(&run->lock);
+    clear_progress(run);
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    pthread_mutex_unlock(&run->lock);
+}
+
+static void say(struct run *run, const char *format, va_list arguments)
+{
+    char *line = format_line(format, arguments);
+
+    pthread_mutex_lock(&run->lock);
+    clear_progress(run);
+    if (line)
+        fprintf(stderr, "%s: %s\n", run->settings->command->name, line);
+    pthread_mutex_unlock(&run->lock);
+    free(line);
+}
+
+void run_note(struct run *run, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (!run->settings->quiet)
+        say(run, format, arguments);
+    va_end(arguments);
+}
+
+void run_detail(struct run *run, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (run->settings->verbose)
+        say(run, format, arguments);
+    va_end(arguments);
+}
+
+void run_set(struct run *run, const char *key, json_t *value)
+{
+    pthread_mutex_lock(&run->lock);
+    json_object_set_new(run->details, key, value);
+    pthread_mutex_unlock(&run->lock);
+}
+
+static json_t *device_json(const struct run *run)
+{
+    return json_pack("{ss ss}", "kind", run->index == GPUVEC_DEVICE_CPU ? "cpu" : "gpu", "name",
+                     run->facts.name);
+}
+
+static void write_json(const struct run *run, const char *error)
+{
+    struct utsname system = {0};
+    json_t *line;
+
+    uname(&system);
+    line =
+        json_pack("{ss so? so? si sI sf ss*}", "command", run->settings->command->name, "host",
+                  json_text(system.nodename), "device", device_json(run), "status", run->status,
+                  "wrong", (json_int_t)run->wrong, "seconds", now() - run->started, "error", error);
+    json_object_update(line, run->details);
+    json_dumpf(line, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(line);
+}
+
+int run_end(struct run *run)
+{
+    const char *error = NULL;
+
+    clear_progress(run);
+    if (run->status) {
+        error = run->error ? run->error : "out of memory";
+        fflush(stdout);
+        fprintf(stderr, "%s: %s\n", run->settings->command->name, error);
+    }
+    if (run->settings->json)
+        write_json(run, error);
+    json_decref(run->details);
+    free(run->error);
+    pthread_mutex_destroy(&run->lock);
+    return run->status;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* The commands' file modes. */
+#ifndef FILES_H
+#define FILES_H
+
+#include "cli/run.h"
+
+#include <argp.h>
+
+/* Their input is the whole `struct settings`. */
+extern const struct argp file_flags;
+
+int join_files(struct run *run);
+int sum_files_managed(struct run *run);
+int sum_files_shared(struct run *run);
+
+#endif

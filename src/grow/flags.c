@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/flags.h"
+#include "grow/grow.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    KEY_TO = 256,
+    KEY_FROM,
+    KEY_FACTOR,
+    KEY_THRESHOLD,
+    KEY_METHOD
+};
+
+static const struct argp_option flags[] = {
+    {NULL, 0, NULL, 0, "Growth:", GROUP_OWN},
+    {"to", KEY_TO, "SIZE", 0,
+     "grow in steps to a size (as in 1.5G), to N% of free memory, or to max", 0},
+    {"from", KEY_FROM, "SIZE", 0, "start the steps at SIZE (256K)", 0},
+    {"factor", KEY_FACTOR, "F", 0, "multiply the capacity by F at each step (1.5)", 0},
+    {"threshold", KEY_THRESHOLD, "F", 0,
+     "grow once more than this share is in use (1; 0.5 in the exercise)", 0},
+    {"method", KEY_METHOD, "METHOD", 0,
+     "map (in place) or copy; by default map where the device can", 0},
+    {0},
+};
+
+static bool parse_goal(const char *text, struct amount *goal)
+{
+    size_t size;
+
+    if (strcmp(text, "max") == 0)
+        *goal = (struct amount){.value = INFINITY};
+    else if (parse_size(text, &size))
+        *goal = (struct amount){.value = (double)size};
+    else if (!parse_share(text, goal))
+        return false;
+    return amount_given(*goal);
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+    struct grow_settings *grow = &((struct settings *)state->input)->grow;
+
+    switch (key) {
+    case KEY_TO:
+        if (!parse_goal(text, &grow->to))
+            return usage_error(state, "--to takes a size such as 1.5G, N%% or max, not '%s'", text);
+        return 0;
+    case KEY_FROM:
+        if (!parse_size(text, &grow->from) || grow->from == 0)
+            return usage_error(state, "--from takes a size such as 64M, not '%s'", text);
+        return 0;
+    case KEY_FACTOR:
+        if (!parse_number(text, "", &grow->factor) || grow->factor < 1.01)
+            return usage_error(state, "--factor takes a number from 1.01 up, not '%s'", text);
+        return 0;
+    case KEY_THRESHOLD:
+        if (!parse_number(text, "", &grow->threshold) || grow->threshold <= 0 ||
+            grow->threshold > 1)
+            return usage_error(state, "--threshold takes a number above 0 and up to 1, not '%s'",
+                               text);
+        return 0;
+    case KEY_METHOD:
+        if (strcmp(text, "map") != 0 && strcmp(text, "copy") != 0)
+            return usage_error(state, "--method takes map or copy, not '%s'", text);
+        grow->storage = *text == 'm' ? GPUVEC_STORAGE_MAPPED : GPUVEC_STORAGE_MOVING;
+        return 0;
+    case ARGP_KEY_END:
+        if (grow->from && !amount_given(grow->to))
+            return usage_error(state, "--from needs --to");
+        if (grow->to.value && (double)grow->from > grow->to.value)
+            return usage_error(state, "--from is larger than --to");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp grow_flags = {.options = flags, .parser = parse};

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT */
+#include "grow/grow.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define WORD sizeof(uint64_t)
+#define DEFAULT_FROM ((size_t)256 << 10)
+#define SMALLEST_STEP ((size_t)2 << 20) /* when closing in on the limit */
+
+/* Counts are in words. */
+struct growth {
+    struct run *run;
+    gpuvec *v;
+    size_t goal; /* SIZE_MAX: until refused */
+    size_t peak_bytes;
+    size_t moves;
+    double seconds;
+    json_t *steps;
+};
+
+static struct gpuvec_pattern pattern_from(const gpuvec *v, size_t first)
+{
+    return (struct gpuvec_pattern){gpuvec_data(v), first, gpuvec_size(v) - first, 0};
+}
+
+static int verify(struct run *run, const gpuvec *v)
+{
+    struct gpuvec_pattern pattern = pattern_from(v, 0);
+    struct gpuvec_fault fault;
+
+    if (run_check(run, gpuvec_private_pattern_check(run->device, &pattern, &fault, NULL)))
+        return run->status;
+    run->wrong += fault.count;
+    if (!fault.count)
+        return EXIT_DONE;
+    return run_fail(run, EXIT_WRONG,
+                    "%s: %" PRIu64 " wrong words: at address %p expected %#018" PRIx64
+                    " and found %#018" PRIx64,
+                    run->facts.name, fault.count, (void *)(pattern.words + fault.index),
+                    fault.expected, fault.found);
+}
+
+/* Uses the array up to the threshold, which is what calls for the next step, and checks it all. */
+static int fill_and_verify(struct growth *growth, bool last)
+{
+    double threshold = growth->run->settings->grow.threshold;
+    size_t before = gpuvec_size(growth->v), size = gpuvec_capacity(growth->v);
+    struct run *run = growth->run;
+    struct gpuvec_pattern pattern;
+
+    if (threshold && threshold < 1 && !last)
+        size = (size_t)((double)size * threshold) + 1;
+    if (run_check(run, gpuvec_set_size(growth->v, size)))
+        return run->status;
+    pattern = pattern_from(growth->v, before);
+    if (run_check(run, gpuvec_private_pattern_write(run->device, &pattern, NULL)))
+        return run->status;
+    return verify(run, growth->v);
+}
+
+static void report_step(struct growth *growth, double seconds, size_t peak, bool moved)
+{
+    size_t bytes = gpuvec_capacity(growth->v) * WORD;
+
+    growth->seconds += seconds;
+    growth->moves += moved;
+    if (peak > growth->peak_bytes)
+        growth->peak_bytes = peak;
+    json_array_append_new(growth->steps,
+                          json_pack("{sI sf sI sb}", "bytes", (json_int_t)bytes, "seconds", seconds,
+                                    "peak_bytes", (json_int_t)peak, "moved", moved));
+    run_print(growth->run, "%4zu %12s %10.3f %12s  %s\n", json_array_size(growth->steps),
+              size_text(bytes).text, seconds * 1e3, size_text(peak).text, moved ? "yes" : "no");
+}
+
+static gpuvec_status take_step(struct growth *growth, size_t capacity)
+{
+    size_t held = gpuvec_bytes_held(growth->v);
+    const void *data = gpuvec_data(growth->v);
+    double start = now();
+    gpuvec_status status = gpuvec_reserve(growth->v, capacity, NULL);
+    double seconds = now() - start;
+    bool moved = data && data != gpuvec_data(growth->v);
+
+    if (!status)
+        report_step(growth, seconds, gpuvec_bytes_held(growth->v) + (moved ? held : 0), moved);
+    return status;
+}
+
+static int grow(struct growth *growth, size_t next)
+{
+    double factor = growth->run->settings->grow.factor ? growth->run->settings->grow.factor : 1.5;
+    struct run *run = growth->run;
+    size_t refused = SIZE_MAX;
+
+    for (size_t capacity = 0; capacity < growth->goal;) {
+        gpuvec_status status = take_step(growth, next < growth->goal ? next : growth->goal);
+
+        if (status == GPUVEC_ERR_NO_MEMORY && growth->goal == SIZE_MAX && capacity)
+            refused = next;
+        else if (run_check(run, status))
+            return run->status;
+        capacity = gpuvec_capacity(growth->v);
+        if (!status && fill_and_verify(growth, capacity == growth->goal))
+            return run->status;
+        run_progress(run, capacity * WORD, growth->goal == SIZE_MAX ? 0 : growth->goal * WORD);
+
+        /* After a refusal, halve the way to it. */
+        next = (size_t)fmin(fmax((double)capacity * factor, (double)capacity + 1), 0x1p60);
+        if (refused != SIZE_MAX && (refused - capacity) * WORD <= SMALLEST_STEP)
+            return fill_and_verify(growth, true);
+        if (next >= refused)
+            next = capacity + (refused - capacity) / 2;
+    }
+    return EXIT_DONE;
+}
+
+static size_t words_in(size_t bytes)
+{
+    return (bytes + WORD - 1) / WORD;
+}
+
+int grow_in_steps(struct run *run)
+{
+    const struct grow_settings *settings = &run->settings->grow;
+    struct growth growth = {.run = run, .goal = SIZE_MAX};
+    size_t free_bytes, bytes;
+    const char *method;
+
+    if (run_check(run, gpuvec_device_memory(run->device, &free_bytes, NULL)))
+        return run->status;
+    if (isfinite(settings->to.value)) {
+        bytes = (size_t)fmax(amount_of(settings->to, (double)free_bytes), 1);
+        if (bytes > free_bytes)
+            return run_fail(run, EXIT_MEMORY, "%s: cannot grow to %s with %s free; try --to max",
+                            run->facts.name, size_text(bytes).text, size_text(free_bytes).text);
+        growth.goal = words_in(bytes);
+    }
+    if (array_create(run, &growth.v, WORD, settings->storage))
+        return run->status;
+    method = gpuvec_storage_kind(growth.v) == GPUVEC_STORAGE_MAPPED ? "map" : "copy";
+    growth.steps = json_array();
+    run_print(run, "step     capacity         ms  peak memory  moved\n");
+    grow(&growth, words_in(settings->from ? settings->from : DEFAULT_FROM));
+    bytes = gpuvec_capacity(growth.v) * WORD;
+    if (!run->status)
+        run_print(run, "Grew to %s on %s by %s in %.3f ms: peak memory %s, %zu moves, 0 wrong\n",
+                  size_text(bytes).text, run->facts.name, method, growth.seconds * 1e3,
+                  size_text(growth.peak_bytes).text, growth.moves);
+    run_set(run, "method", json_string(method));
+    run_set(run, "bytes", json_integer((json_int_t)bytes));
+    run_set(run, "peak_bytes", json_integer((json_int_t)growth.peak_bytes));
+    run_set(run, "moved", json_boolean(growth.moves));
+    run_set(run, "steps", growth.steps);
+    run_check(run, gpuvec_destroy(growth.v, NULL));
+    return run->status;
+}
