@@ -7,6 +7,10 @@ gpuvec_missing=
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [gpuvec_missing=" Check"])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
+dnl Debian's Check is static but its subunit is not, and check-gpu should run wherever it is copied.
+AX_CHECK_LINK_FLAG([-l:libsubunit.a],
+    [CHECK_LIBS=`echo "$CHECK_LIBS" | sed 's/-lsubunit/-l:libsubunit.a/'`])
+
 AC_ARG_VAR([PYTHON], [Python 3 with NumPy and pytest, for the commands' tests])
 AC_CACHE_CHECK([for Python with NumPy and pytest], [ac_cv_path_PYTHON],
     [AC_PATH_PROGS_FEATURE_CHECK([PYTHON], [python3],

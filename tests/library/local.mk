@@ -1,1 +1,38 @@
+# The same cases run on the CPU, on the fake driver and on a real GPU: see docs/testing.md.
+check_cppflags = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(CHECK_CFLAGS)
+check_ldadd = tests/library/libcases.la lib/libinternal.la $(CHECK_LIBS)
 
+if HAVE_CHECK
+check_LTLIBRARIES += tests/library/libcases.la
+tests_library_libcases_la_CPPFLAGS = $(check_cppflags)
+tests_library_libcases_la_SOURCES = \
+	tests/library/arithmetic.c \
+	tests/library/array.c \
+	tests/library/contents.c \
+	tests/library/growth.c \
+	tests/library/harness.c \
+	tests/library/harness.h \
+	tests/library/huge.c \
+	tests/library/memory.c \
+	tests/library/pattern.c \
+	tests/library/reference.c \
+	tests/library/reference.h
+
+check_PROGRAMS += tests/library/check-cpu tests/library/check-gpu
+TESTS += tests/library/check-cpu tests/library/check-gpu
+tests_library_check_cpu_SOURCES = tests/library/check-cpu.c
+tests_library_check_cpu_CPPFLAGS = $(check_cppflags)
+tests_library_check_cpu_LDADD = $(check_ldadd)
+tests_library_check_gpu_SOURCES = tests/library/check-gpu.c
+tests_library_check_gpu_CPPFLAGS = $(check_cppflags)
+tests_library_check_gpu_LDADD = $(check_ldadd)
+
+if HAVE_CUDA
+tests_library_libcases_la_SOURCES += \
+	tests/fake/calls.h \
+	tests/library/caller.c \
+	tests/library/caller.h \
+	tests/library/context.c \
+	tests/library/streams.c
+endif
+endif

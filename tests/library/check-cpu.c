@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+#include "harness.h"
+
+const enum target target = CPU;
+
+int main(void)
+{
+    add_common_tests();
+    if (setting("GPUVEC_TEST_HUGE", 0))
+        add_huge_tests();
+    return run_tests();
+}
