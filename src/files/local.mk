@@ -1,4 +1,40 @@
 src_libcommands_la_SOURCES += \
-	src/files/files.c \
+	src/files/array/convert.c \
+	src/files/array/element.c \
+	src/files/array/element.h \
+	src/files/array/form.c \
+	src/files/array/form.h \
+	src/files/array/tiles.c \
+	src/files/array/tiles.h \
 	src/files/files.h \
-	src/files/settings.h
+	src/files/flags.c \
+	src/files/formats/format.c \
+	src/files/formats/format.h \
+	src/files/formats/npy.c \
+	src/files/formats/raw.c \
+	src/files/formats/text/cells.c \
+	src/files/formats/text/lines.c \
+	src/files/formats/text/numbers.c \
+	src/files/formats/text/table.c \
+	src/files/formats/text/text.c \
+	src/files/formats/text/text.h \
+	src/files/formats/text/titles.c \
+	src/files/formats/text/values.c \
+	src/files/formats/text/write.c \
+	src/files/io/descriptor.c \
+	src/files/io/descriptor.h \
+	src/files/io/input.c \
+	src/files/io/input.h \
+	src/files/io/output.c \
+	src/files/io/output.h \
+	src/files/io/replace.c \
+	src/files/io/replace.h \
+	src/files/io/scratch.c \
+	src/files/io/store.h \
+	src/files/io/turns.c \
+	src/files/io/turns.h \
+	src/files/join.c \
+	src/files/settings.h \
+	src/files/sum/plan.c \
+	src/files/sum/stream.c \
+	src/files/sum/sum.h

@@ -2,8 +2,15 @@
 #ifndef FILES_SETTINGS_H
 #define FILES_SETTINGS_H
 
+#include <stdbool.h>
+
 struct file_settings {
     const char *output;
+    const struct format *format; /* of the output */
+    const struct element *type;  /* of raw and text inputs */
+    bool raw;
+    char separator; /* a space stands for any run of blanks, and a newline for none */
+    char decimal_mark;
 };
 
 #endif

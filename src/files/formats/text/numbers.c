@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+/* Decimal numbers. strtod() alone is slower, takes hexadecimal, and knows no 1.5D+03 or 1,5. */
+#include "files/formats/text/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define MINUS_SIGN "\xe2\x88\x92"
+#define EXPONENT_CAP 100000 /* far past any double, whatever the digits */
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool take(struct span *text, const char *word)
+{
+    size_t length = strlen(word);
+
+    if (span_length(*text) < length || memcmp(text->begin, word, length) != 0)
+        return false;
+    text->begin += length;
+    return true;
+}
+
+/* Returns whether it was a minus. */
+static bool take_sign(struct span *text)
+{
+    return !take(text, "+") && (take(text, "-") || take(text, MINUS_SIGN));
+}
+
+/* Returns how many there were. A digit that does not fit stands as a zero. */
+static size_t take_digits(struct span *text, struct number *number, long *dropped)
+{
+    const char *first = text->begin, *next = first;
+    uint64_t digits = number->digits;
+
+    for (; next < text->end && is_digit(*next); next++) {
+        unsigned digit = (unsigned)(*next - '0');
+
+        if (digits < UINT64_MAX / 10 ||
+            (digits == UINT64_MAX / 10 && digit <= UINT64_MAX % 10 && !*dropped)) {
+            digits = digits * 10 + digit;
+        } else {
+            ++*dropped;
+            number->exact &= digit == 0;
+        }
+    }
+    number->digits = digits;
+    text->begin = next;
+    return (size_t)(next - first);
+}
+
+static bool read_exponent(struct span text, long *exponent)
+{
+    long size = 0;
+    bool negative;
+
+    if (!strchr("eEdD", *text.begin++))
+        return false;
+    negative = take_sign(&text);
+    if (text.begin == text.end)
+        return false;
+    for (; text.begin < text.end && is_digit(*text.begin); text.begin++)
+        size = MIN(size * 10 + (*text.begin - '0'), EXPONENT_CAP);
+    *exponent += negative ? -size : size;
+    return text.begin == text.end;
+}
+
+static double size_of(const struct number *number, struct span text)
+{
+    static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                  1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                  1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    char plain[MAX_NUMBER + 1], *end = plain;
+    double digits = (double)number->digits;
+
+    if (number->exact && number->exponent == 0)
+        return digits;
+    /* Both operands are exact, so the one operation rounds correctly. */
+    if (number->digits <= UINT64_C(1) << 53 && number->exponent >= -22 && number->exponent <= 22)
+        return number->exponent < 0 ? digits / tens[-number->exponent]
+                                    : digits * tens[number->exponent];
+    while (text.begin < text.end) {
+        if (take(&text, ","))
+            *end++ = '.';
+        else if (take(&text, "d") || take(&text, "D"))
+            *end++ = 'e';
+        else if (take(&text, MINUS_SIGN))
+            *end++ = '-';
+        else
+            *end++ = *text.begin++;
+    }
+    *end = '\0';
+    return strtod(plain, NULL);
+}
+
+static bool is_word(struct span text, const char *word)
+{
+    return span_length(text) == strlen(word) && strncasecmp(text.begin, word, strlen(word)) == 0;
+}
+
+static bool read_size(struct span text, char decimal_mark, struct number *number)
+{
+    struct span rest = text;
+    long dropped = 0;
+    size_t before, after = 0;
+
+    *number = (struct number){.exact = true};
+    before = take_digits(&rest, number, &dropped);
+    number->integer = before && rest.begin == rest.end;
+    if (rest.begin < rest.end && *rest.begin == decimal_mark) {
+        rest.begin++;
+        after = take_digits(&rest, number, &dropped);
+    }
+    if (before + after == 0) {
+        number->value = is_word(text, "nan") ? NAN : INFINITY;
+        number->special = true;
+        return is_word(text, "nan") || is_word(text, "inf") || is_word(text, "infinity");
+    }
+    number->exponent = dropped - (long)after;
+    if (rest.begin < rest.end && !read_exponent(rest, &number->exponent))
+        return false;
+    number->value = size_of(number, text);
+    return true;
+}
+
+static size_t count_digits(struct span text)
+{
+    size_t count = 0;
+
+    while (count < span_length(text) && is_digit(text.begin[count]))
+        count++;
+    return count;
+}
+
+/* Reads one to three digits, groups of three after one kind of mark, and perhaps a fraction. */
+static bool read_grouped(struct span text, char decimal_mark, struct number *number)
+{
+    /* Then a no-break space, a narrow one, a thin space and a typographic apostrophe. */
+    const char *const marks[] = {decimal_mark == '.' ? "," : ".",
+                                 " ",
+                                 "'",
+                                 "\xc2\xa0",
+                                 "\xe2\x80\xaf",
+                                 "\xe2\x80\x89",
+                                 "\xe2\x80\x99",
+                                 NULL};
+    const char *const *mark = marks;
+    char plain[MAX_NUMBER], *end;
+    size_t lead = count_digits(text);
+
+    if (lead < 1 || lead > 3 || *text.begin == '0')
+        return false;
+    end = mempcpy(plain, text.begin, lead);
+    text.begin += lead;
+    while (*mark && !take(&text, *mark))
+        mark++;
+    if (!*mark)
+        return false;
+    do {
+        if (count_digits(text) != 3)
+            return false;
+        end = mempcpy(end, text.begin, 3);
+        text.begin += 3;
+    } while (take(&text, *mark));
+    if (text.begin < text.end &&
+        (*text.begin != decimal_mark ||
+         count_digits((struct span){text.begin + 1, text.end}) != span_length(text) - 1))
+        return false;
+    end = mempcpy(end, text.begin, span_length(text));
+    return read_size((struct span){plain, end}, decimal_mark, number);
+}
+
+bool number_read(struct span cell, char decimal_mark, struct number *number)
+{
+    bool negative;
+
+    if (span_length(cell) > MAX_NUMBER)
+        return false;
+    negative = take_sign(&cell);
+    if (!read_size(cell, (char)(decimal_mark ? decimal_mark : '.'), number) &&
+        !(decimal_mark && read_grouped(cell, decimal_mark, number)))
+        return false;
+    number->negative = negative;
+    number->value = negative ? -number->value : number->value;
+    return true;
+}
+
+bool number_under_any_mark(struct span cell)
+{
+    struct number number;
+
+    return number_read(cell, '.', &number) || number_read(cell, ',', &number);
+}
+
+bool number_whole(const struct number *number, uint64_t *size)
+{
+    *size = number->digits;
+    for (long exponent = number->exponent; exponent < 0 && *size; exponent++) {
+        if (*size % 10)
+            return false;
+        *size /= 10;
+    }
+    for (long exponent = number->exponent; exponent > 0 && *size; exponent--) {
+        if (__builtin_mul_overflow(*size, 10, size))
+            return false;
+    }
+    return number->exact && !number->special;
+}

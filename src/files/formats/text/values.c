@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Stores numbers as elements. Without --type they go in as i64, and are rewritten as f64 when the
+ * first fraction comes, so that a pipe is read only once.
+ */
+#include "files/formats/text/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define LOWEST (UINT64_C(1) << 63) /* the bits of INT64_MIN */
+
+int values_open(struct values *values, struct input *input, struct store *store)
+{
+    const struct element *type = input->run->settings->files.type;
+
+    *values = (struct values){.input = input, .store = store, .start = store->size};
+    values->open_type = !type;
+    input->form.type = type ? type : element_of(GPUVEC_I64);
+    values->packed = malloc(sizeof values->doubles);
+    return values->packed ? EXIT_DONE : fail_host_memory(input->run);
+}
+
+void values_close(struct values *values)
+{
+    free(values->packed);
+}
+
+static int flush(struct values *values)
+{
+    const struct element *type = values->input->form.type;
+    size_t count = values->count;
+
+    if (element_is_real(type))
+        lanes_from_doubles(values->packed, values->doubles, type, count);
+    else
+        lanes_from_integers(values->packed, values->integers, type, count);
+    values->count = 0;
+    return store_append(values->store, values->packed, count * type->size);
+}
+
+/* Gives the integers so far their final type, and their -0 its final form. */
+static int settle_type(struct values *values, gpuvec_type type)
+{
+    struct store *store = values->store;
+
+    if (flush(values))
+        return store->run->status;
+    values->open_type = false;
+    values->input->form.type = element_of(type);
+    for (size_t offset = values->start; offset < store->size; offset += sizeof values->integers) {
+        size_t bytes = MIN(store->size - offset, sizeof values->integers);
+
+        if (store->read(store, offset, values->integers, bytes))
+            break;
+        for (size_t i = 0; i < bytes / sizeof *values->integers; i++) {
+            bool minus_zero = values->minus_zero && values->integers[i] == LOWEST;
+
+            if (type == GPUVEC_F64)
+                values->doubles[i] = minus_zero ? -0.0 : (double)(int64_t)values->integers[i];
+            else if (minus_zero)
+                values->integers[i] = 0;
+        }
+        if (store->write(store, offset, values->integers, bytes))
+            break;
+    }
+    return store->run->status;
+}
+
+static bool to_integer(const struct number *number, const struct element *type, uint64_t *bits)
+{
+    uint64_t size, most = UINT64_MAX >> (64 - 8 * type->size);
+
+    if (type->kind == 'i')
+        most = most / 2 + number->negative;
+    else if (number->negative)
+        most = 0;
+    if (!number_whole(number, &size) || size > most)
+        return false;
+    *bits = number->negative ? 0 - size : size;
+    return true;
+}
+
+/* Returns whether the number could be put in the batch without settling on f64. */
+static bool add_as_i64(struct values *values, const struct number *number, size_t line)
+{
+    uint64_t *bits = &values->integers[values->count];
+
+    if (!number->integer)
+        return false;
+    if (!to_integer(number, values->input->form.type, bits)) {
+        values->huge_line = line;
+        return false;
+    }
+    if (number->negative && (*bits == 0 || *bits == LOWEST)) {
+        /* The two would share their bits, but only a writer of floats makes a -0. */
+        if (*bits ? values->minus_zero : values->lowest)
+            return false;
+        *(*bits ? &values->lowest : &values->minus_zero) = true;
+        *bits = LOWEST;
+    }
+    return true;
+}
+
+static int add_as_settled(struct values *values, const struct number *number, struct span cell,
+                          size_t line)
+{
+    const struct element *type = values->input->form.type;
+
+    if (!number->integer)
+        values->huge_line = 0;
+    if (element_is_real(type)) {
+        values->doubles[values->count] = number->value;
+        if (number->special || isfinite(lane_round(number->value, type)))
+            return EXIT_DONE;
+    } else if (to_integer(number, type, &values->integers[values->count])) {
+        return EXIT_DONE;
+    }
+    return line_fail(values->input, line, "'%.*s' does not fit %s", SHOWN(cell), type->name);
+}
+
+int values_add(struct values *values, const struct number *number, struct span cell, size_t line)
+{
+    if (values->open_type && !add_as_i64(values, number, line) && settle_type(values, GPUVEC_F64))
+        return values->input->run->status;
+    if (!values->open_type && add_as_settled(values, number, cell, line))
+        return EXIT_FILE;
+    return ++values->count == VALUE_BATCH ? flush(values) : EXIT_DONE;
+}
+
+int values_finish(struct values *values)
+{
+    if (values->huge_line)
+        return line_fail(values->input, values->huge_line,
+                         "an integer does not fit i64; use --type u64, or --type f64 to round it");
+    return values->open_type && values->minus_zero ? settle_type(values, GPUVEC_I64)
+                                                   : flush(values);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* The result, in any format. Failures are recorded in the run, and return its status. */
+#ifndef FILES_OUTPUT_H
+#define FILES_OUTPUT_H
+
+#include "files/array/form.h"
+#include "files/io/store.h"
+
+#include <limits.h>
+
+/* How many elements are turned into text at a time. */
+#define ENCODED_BATCH ((size_t)32 << 10)
+
+struct output {
+    struct run *run;
+    const char *name; /* for messages */
+    const struct format *format;
+    struct form form;
+
+    enum {
+        OUTPUT_NOWHERE,
+        OUTPUT_INHERITED,
+        OUTPUT_SPECIAL, /* a FIFO or a device */
+        OUTPUT_REPLACED
+    } kind;
+    int fd;
+    char target[PATH_MAX];
+    size_t header_bytes;
+    size_t turn;
+    struct scratch unordered; /* collects scattered elements for an output that needs order */
+};
+
+/* Comes before the work, so that a bad name costs none. Call output_close() even on failure. */
+int output_open(struct output *output, struct run *run);
+
+/* Unless they are `scattered`, one thread must put its elements in order. */
+int output_begin(struct output *output, const struct form *form, bool scattered);
+
+/* Takes the disk space now, which is faster, and finds a full disk before the work. */
+int output_reserve(struct output *output);
+
+/* Threads may put at once. */
+int output_put(struct output *output, size_t first, const void *elements, size_t count);
+
+/* Makes the output appear, unless the run has failed. */
+int output_close(struct output *output);
+
+#endif

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Appends each input, in C's order, to one growing array on the device, and then writes that out.
+ * The result's type is known only after the last input, so each is widened on its way out.
+ */
+#include "files/files.h"
+#include "files/io/descriptor.h"
+#include "files/io/input.h"
+#include "files/io/output.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+struct join {
+    struct store store; /* over `array` */
+    gpuvec *array;      /* of bytes */
+    size_t free_bytes;  /* on the device, at the start */
+    struct input *inputs;
+    size_t input_count;
+    const struct input *model; /* the first whose shape was known */
+    struct output output;
+    char *window, *spare;
+};
+
+static int check_growth(struct join *join, size_t bytes, gpuvec_status status)
+{
+    struct run *run = join->store.run;
+
+    if (status != GPUVEC_ERR_NO_MEMORY && status != GPUVEC_ERR_FULL)
+        return run_check(run, status);
+    return run_fail(run, EXIT_MEMORY,
+                    "out of memory: the result needs at least %s, and %s had %s free",
+                    size_text(bytes).text, run->facts.name, size_text(join->free_bytes).text);
+}
+
+static int array_write(struct store *store, size_t offset, const void *from, size_t bytes)
+{
+    struct join *join = (struct join *)store;
+
+    if (offset == gpuvec_size(join->array))
+        return check_growth(join, offset + bytes, gpuvec_append(join->array, from, bytes, NULL));
+    return run_check(store->run, gpuvec_write(join->array, offset, bytes, from, NULL));
+}
+
+static int array_read(struct store *store, size_t offset, void *to, size_t bytes)
+{
+    return run_check(store->run,
+                     gpuvec_read(((struct join *)store)->array, offset, bytes, to, NULL));
+}
+
+static int check_fit(struct join *join, const struct input *input)
+{
+    const struct input *model = join->model ? join->model : input;
+
+    join->model = model;
+    if (input->form.rank == 0)
+        return input_fail(input, "is a scalar, which has no axis to be joined along");
+    if (!form_matches(&input->form, &model->form, 1))
+        return input_fail(input, "the shape %s does not match the %s of %s after the first axis",
+                          shape_text(&input->form).text, shape_text(&model->form).text,
+                          model->name);
+    if (!element_promote(input->form.type, model->form.type))
+        return input_fail(input, "%s cannot be joined to the %s of %s", input->form.type->name,
+                          model->form.type->name, model->name);
+    return EXIT_DONE;
+}
+
+/* Finds what the headers of plain files can show to be wrong. A pipe must wait for its turn. */
+static int look_ahead(struct join *join)
+{
+    struct run *run = join->store.run;
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < join->input_count; i++) {
+        const char *path = run->settings->inputs[i];
+        struct input *input = &join->inputs[i];
+        struct stat file;
+
+        if (inherited_descriptor(path, STDIN_FILENO) >= 0 ||
+            (stat(path, &file) == 0 && !S_ISREG(file.st_mode)))
+            continue;
+        if (input_open(input, run, path) || (input->counted && check_fit(join, input)))
+            return run->status;
+        if (input->counted)
+            bytes = MIN(bytes + form_bytes(&input->form), PTRDIFF_MAX);
+    }
+    if (run_check(run, gpuvec_device_memory(run->device, &join->free_bytes, &(size_t){0})) ||
+        array_create(run, &join->array, 1, run->settings->grow.storage))
+        return run->status;
+    return check_growth(join, bytes,
+                        bytes > join->free_bytes ? GPUVEC_ERR_NO_MEMORY
+                                                 : gpuvec_reserve(join->array, bytes, NULL));
+}
+
+static int append_crossed(struct join *join, struct input *input)
+{
+    size_t size = input->form.type->size, start = join->store.size;
+    struct run *run = input->run;
+    struct tiling tiling;
+
+    join->store.size += form_bytes(&input->form);
+    if (check_growth(join, join->store.size, gpuvec_resize(join->array, join->store.size, NULL)))
+        return run->status;
+    tiling_plan(&tiling, &input->form, true, WINDOW / size);
+    for (size_t i = 0; i < tiling.tile_count && !run->status; i++) {
+        const char *next = join->window;
+        struct tile tile;
+        struct runs runs;
+
+        tiling_get(&tiling, i, &tile);
+        if (input_load(input, &tile, true, join->spare))
+            break;
+        tile_straighten(join->window, join->spare, &tile, size);
+        runs_begin(&runs, &tile, false);
+        while (!array_write(&join->store, start + runs.first * size, next, runs.length * size) &&
+               runs_next(&runs))
+            next += runs.length * size;
+    }
+    return run->status ? run->status : input_finish(input);
+}
+
+static int append(struct join *join, struct input *input, const char *path)
+{
+    struct run *run = join->store.run;
+    struct scratch scratch = SCRATCH_CLOSED;
+
+    if ((!input->run && input_open(input, run, path)) || (input->counted && check_fit(join, input)))
+        return run->status;
+    if (!input->form.fortran)
+        input_copy(input, &join->store);
+    else if (input->seekable || !input_spool(input, &scratch))
+        append_crossed(join, input);
+    input_close(input);
+    scratch_close(&scratch);
+    return run->status ? run->status : check_fit(join, input);
+}
+
+static int settle_form(const struct join *join, struct form *form)
+{
+    *form = join->model->form;
+    form->fortran = false;
+    form->shape[0] = 0;
+    /* Starting from a float gives NumPy's answer for all at once: i8, u8 and f16 make f16. */
+    for (size_t i = 0; i < join->input_count; i++) {
+        if (element_is_real(join->inputs[i].form.type))
+            form->type = join->inputs[i].form.type;
+    }
+    for (size_t i = 0; i < join->input_count; i++) {
+        const struct input *input = &join->inputs[i];
+
+        form->type = element_promote(form->type, input->form.type);
+        form->shape[0] += input->form.shape[0];
+        if (!form_is_countable(form))
+            return input_fail(input, "takes the result past the limit of 2^58 elements");
+    }
+    return EXIT_DONE;
+}
+
+static int write_result(struct join *join)
+{
+    struct run *run = join->store.run;
+    size_t offset = 0, first = 0;
+    struct form form;
+
+    if (settle_form(join, &form) || output_begin(&join->output, &form, false) ||
+        output_reserve(&join->output))
+        return run->status;
+    for (size_t i = 0; i < join->input_count; i++) {
+        const struct element *type = join->inputs[i].form.type;
+
+        for (size_t end = first + form_count(&join->inputs[i].form); first < end;) {
+            size_t count = MIN(end - first, WINDOW / form.type->size);
+
+            if (array_read(&join->store, offset, join->window, count * type->size))
+                return run->status;
+            elements_widen(join->window, type, form.type, count);
+            if (output_put(&join->output, first, join->window, count))
+                return run->status;
+            offset += count * type->size;
+            first += count;
+            run_progress(run, offset, join->store.size);
+        }
+    }
+    return EXIT_DONE;
+}
+
+int join_files(struct run *run)
+{
+    struct join join = {
+        .store = {run, 0, array_write, array_read},
+        .inputs = calloc(run->settings->input_count, sizeof *join.inputs),
+        .input_count = run->settings->input_count,
+        .window = malloc(WINDOW),
+        .spare = malloc(WINDOW),
+    };
+
+    if (!join.inputs || !join.window || !join.spare) {
+        fail_host_memory(run);
+        goto release;
+    }
+    if (!output_open(&join.output, run))
+        look_ahead(&join);
+    for (size_t i = 0; i < join.input_count; i++) {
+        if (!run->status)
+            append(&join, &join.inputs[i], run->settings->inputs[i]);
+        input_close(&join.inputs[i]);
+    }
+    if (!run->status)
+        write_result(&join);
+    arrays_destroy(run, &join.array, 1);
+    output_close(&join.output);
+release:
+    free(join.spare);
+    free(join.window);
+    free(join.inputs);
+    return run->status;
+}
