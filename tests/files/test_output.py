@@ -1,0 +1,134 @@
+"""The output appears whole or not at all, and the JSON line describes it."""
+
+import json
+import os
+import resource
+import signal
+import stat
+import subprocess
+
+import numpy as np
+import pytest
+from arrays import COMMANDS, JOIN, SUMS, assert_same, expected, npy_bytes, refusal, save
+
+ARRAYS = [np.arange(6.0).reshape(2, 3), np.ones((2, 3))]
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    return save(tmp_path, ARRAYS)
+
+
+@pytest.fixture
+def old(tmp_path):
+    """An output that exists, in a folder of its own. The test must leave both as they are."""
+    path = tmp_path / "results" / "old.npy"
+    path.parent.mkdir()
+    path.write_text("precious")
+    yield path
+    assert os.listdir(path.parent) == [path.name]
+    assert path.read_text() == "precious"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_output_may_be_an_input_and_keeps_its_mode(cpu, inputs, command):
+    inputs[0].chmod(0o640)
+    cpu.run(command, *inputs, "-o", inputs[0])
+    assert_same(np.load(inputs[0]), expected(command, ARRAYS))
+    assert stat.S_IMODE(inputs[0].stat().st_mode) == 0o640
+
+
+def test_a_new_output_follows_the_umask(cpu, tmp_path, inputs):
+    cpu.run(JOIN, *inputs, "-o", tmp_path / ("n" * 255), umask=0o027)
+    assert stat.S_IMODE((tmp_path / ("n" * 255)).stat().st_mode) == 0o640
+
+
+def test_a_link_is_followed(cpu, tmp_path, inputs):
+    (tmp_path / "link.npy").symlink_to("real")
+    for command in JOIN, SUMS[0]:  # The first finds it dangling.
+        cpu.run(command, *inputs, "-o", tmp_path / "link.npy")
+        assert_same(np.load(tmp_path / "real"), expected(command, ARRAYS))
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_standard_output_is_written_to_and_not_replaced(cpu, tmp_path, inputs, name):
+    (tmp_path / "log").write_text("before\n")
+    with open(tmp_path / "log", "a") as log:
+        cpu.run(SUMS[0], *inputs, "-o", name, stdout=log)
+    assert (tmp_path / "log").read_text() == "before\n1.0 2.0 3.0\n4.0 5.0 6.0\n"
+
+
+def test_a_fifo_is_written_to_and_not_replaced(cpu, tmp_path, inputs):
+    fifo = tmp_path / "fifo.npy"
+    os.mkfifo(fifo)
+    with subprocess.Popen(["cat", fifo], stdout=subprocess.PIPE) as reader:
+        cpu.run(SUMS[1], *inputs, "-o", fifo)
+        assert reader.stdout.read() == npy_bytes(sum(ARRAYS))
+    assert fifo.is_fifo()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_bad_input_leaves_the_old_output(cpu, inputs, old, command):
+    inputs[1].write_bytes(inputs[1].read_bytes()[:-1])
+    assert "cut short" in refusal(cpu, command, *inputs, "-o", old)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("form", ["npy", "text"])
+def test_a_failed_write_leaves_the_old_output(cpu, tmp_path, old, command, form):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    arguments = [*save(tmp_path, [np.arange(2_000_000)] * 2), "--format", form, "-o", old]
+    error = refusal(cpu, command, *arguments, preexec_fn=limit_files)
+    assert "old.npy: cannot write: File too large" in error
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_the_old_output(cpu, tmp_path, old, number):
+    array = np.ones(4 << 20)
+    line = [SUMS[0], *cpu.flags, *save(tmp_path, [array]), "-", "-o", old]
+    with subprocess.Popen(["env", "--default-signal", *line], stdin=subprocess.PIPE) as process:
+        process.stdin.write(npy_bytes(array)[:-1])  # This returns once the sum is under way.
+        process.stdin.flush()
+        process.send_signal(number)
+        assert process.wait() == -number
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("/dev/full", "No space left"), ("absent/out.npy", "No such file"), (".", "Is a directory")],
+)
+def test_unwritable_outputs(cpu, tmp_path, inputs, name, cause):
+    assert f"{name}: cannot write: {cause}" in refusal(cpu, JOIN, *inputs, "-o", name, cwd=tmp_path)
+
+
+def test_a_closed_standard_output_is_an_error(cpu):
+    error = refusal(cpu, SUMS[0], "-", "/dev/null", input="", preexec_fn=lambda: os.close(1))
+    assert "standard output: cannot write" in error
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_json_describes_the_result(target, tmp_path, inputs, command):
+    wanted = expected(command, ARRAYS)
+    line = target.json(command, *inputs, "-o", tmp_path / "out.npy")
+    assert line["device"]["kind"] == target.kind
+    assert (line["status"], line["inputs"], line["format"]) == (0, 2, "npy")
+    assert (line["type"], tuple(line["shape"]), line["bytes"]) == (
+        "f64",
+        wanted.shape,
+        wanted.nbytes,
+    )
+    assert_same(np.load(line["output"]), wanted)
+
+
+def test_json_without_an_output_replaces_the_text(cpu, inputs):
+    done = cpu.run(SUMS[0], "--json", *inputs)
+    assert json.loads(done.stdout)["shape"] == [2, 3]
+    assert "only if -o names a file" in done.stderr
+
+
+def test_names_stay_text(cpu, tmp_path, inputs):
+    name = os.fsdecode(b"caf\xe9\n.npy")
+    assert cpu.json(JOIN, *inputs, "-o", name, cwd=tmp_path)["output"] == r"caf\xe9\x0a.npy"
+    assert cpu.json(JOIN, name, status=3)["error"].startswith(r"caf\xe9\x0a.npy: No such")
