@@ -1,5 +1,7 @@
 """Text and CSV, as people and their programs write them."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from arrays import (
@@ -138,6 +140,7 @@ def test_types_and_shapes(read, text, flags, wanted):
         (f"{2**64}\n", "--type=u64", "does not fit u64"),
         ("1.5\n", "--type=i32", "line 1: '1.5' does not fit i32"),
         ("nan\n", "--type=i32", "line 1: 'nan' does not fit i32"),
+        pytest.param("x\n" * 1001 + "1\n", "", "none of the first 1001 lines", id="titles"),
         pytest.param("1" * 513 + "\n1\n", "", "line 1: a cell is longer", id="long"),
         pytest.param("1" * 1_000_000, "", "line 1: a cell is longer", id="endless"),
         ("1\0\n\0", "", "NUL bytes, so it is UTF-16"),
@@ -185,6 +188,14 @@ def test_decimals_round_as_in_numpy(read, tmp_path, name):
     lines = [form % v for form in ("%.18e", "%g", "%.16g", "%.40f", "%.3f") for v in values]
     found = read("\n".join([*lines, *map(str, ties)]), "--type", name)
     assert_same(found, np.loadtxt(tmp_path / "in").astype(TYPES[name]))
+
+
+def test_decimals_beside_the_middle_between_two_doubles(read):
+    """Rounding twice, first to a longer type, gets some of these wrong."""
+    values = np.random.default_rng(1).lognormal(0, 5, 5000)
+    middles = [(Decimal(v) + Decimal(np.nextafter(v, 0))) / 2 for v in values]
+    lines = [f"{middle:.18e}" for middle in middles]
+    assert_same(read("\n".join(lines)), np.array([float(line) for line in lines]))
 
 
 @pytest.mark.parametrize("name", TYPES)

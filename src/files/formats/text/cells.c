@@ -26,27 +26,37 @@ static struct span trim(struct span text)
     }
 }
 
-bool cells_next(struct cells *cells, struct span *cell)
+static struct span unwrap(struct span cell)
 {
-    const char *end = cells->rest.end, *next;
-    char separator = cells->separator, other = (char)(separator == BLANKS ? '\t' : separator);
-    bool quoted = false;
+    cell = trim(cell);
+    if (span_length(cell) >= 2 && *cell.begin == '"' && cell.end[-1] == '"')
+        return trim((struct span){cell.begin + 1, cell.end - 1});
+    return cell;
+}
 
-    while (separator == BLANKS && cells->rest.begin < end && is_blank(*cells->rest.begin))
-        cells->rest.begin++;
-    next = cells->rest.begin;
-    if (cells->done || (separator == BLANKS && next == end))
-        return false;
-    for (; next < end && ((*next != separator && *next != other) || quoted); next++)
+struct span cells_next(struct cells *cells)
+{
+    const char *begin = cells->rest.begin, *end = cells->rest.end, *next;
+    char separator = cells->separator;
+    bool quoted = false, bare = true;
+
+    while (separator == BLANKS && begin < end && is_blank(*begin))
+        cells->rest.begin = ++begin;
+    if (cells->done || (separator == BLANKS && begin == end))
+        return (struct span){NULL, NULL};
+    for (next = begin; next < end; next++) {
+        if ((signed char)*next > '"' && *next != separator) /* most bytes, and none to unwrap */
+            continue;
+        if (!quoted && (*next == separator || (separator == BLANKS && *next == '\t')))
+            break;
         quoted ^= *next == '"';
+        bare = false;
+    }
     if (next == end && !cells->whole)
-        return false;
-    *cell = trim((struct span){cells->rest.begin, next});
-    if (span_length(*cell) >= 2 && *cell->begin == '"' && cell->end[-1] == '"')
-        *cell = trim((struct span){cell->begin + 1, cell->end - 1});
+        return (struct span){NULL, NULL};
     cells->done = next == end;
-    cells->rest.begin = cells->done ? end : next + 1;
-    return true;
+    cells->rest.begin = next == end ? end : next + 1;
+    return bare ? (struct span){begin, next} : unwrap((struct span){begin, next});
 }
 
 bool is_spreadsheet_error(const char *text)

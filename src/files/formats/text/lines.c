@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BUFFER ((size_t)256 << 10)
+#ifndef LINE_BUFFER /* The fuzzer sets a small one, to reach its edges. */
+#define LINE_BUFFER ((size_t)256 << 10)
+#endif
 #define BOM "\xef\xbb\xbf"
 
 int lines_open(struct lines *lines, struct input *input)
 {
-    *lines = (struct lines){.input = input, .buffer = malloc(BUFFER + 1), .whole = true};
+    *lines = (struct lines){.input = input, .buffer = malloc(LINE_BUFFER + 1), .whole = true};
     if (!lines->buffer)
         return fail_host_memory(input->run);
     lines->next = lines->end = lines->buffer;
@@ -29,11 +31,11 @@ static int refill(struct lines *lines)
     char *fresh = lines->buffer + kept;
 
     lines->next = memmove(lines->buffer, lines->next, kept);
-    if (input_read(lines->input, fresh, BUFFER - kept, &got))
+    if (input_read(lines->input, fresh, LINE_BUFFER - kept, &got))
         return EXIT_FILE;
     lines->end = fresh + got;
     *lines->end = '\0';
-    lines->drained = kept + got < BUFFER;
+    lines->drained = kept + got < LINE_BUFFER;
     if (memchr(fresh, '\0', got))
         return input_fail(lines->input, "holds NUL bytes, so it is UTF-16 (save it as UTF-8) or "
                                         "binary (use --raw with --type)");
@@ -53,7 +55,7 @@ static int take(struct lines *lines)
         }
         /* The byte after a CR must be in the buffer too. */
         lines->whole = lines->end - stop > 1 || lines->drained;
-        if (lines->whole || (size_t)(lines->end - lines->next) == BUFFER)
+        if (lines->whole || (size_t)(lines->end - lines->next) == LINE_BUFFER)
             break;
         if (refill(lines))
             return EXIT_FILE;

@@ -2,12 +2,14 @@
 /* Decimal numbers. strtod() alone is slower, takes hexadecimal, and knows no 1.5D+03 or 1,5. */
 #include "files/formats/text/text.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #define MINUS_SIGN "\xe2\x88\x92"
+#define WIDE_ENOUGH (LDBL_MANT_DIG == 64 || LDBL_MANT_DIG == 113) /* IEEE's long doubles */
 #define EXPONENT_CAP 100000 /* far past any double, whatever the digits */
 
 static bool is_digit(char c)
@@ -69,20 +71,30 @@ static bool read_exponent(struct span text, long *exponent)
     return text.begin == text.end;
 }
 
-static double size_of(const struct number *number, struct span text)
+/*
+ * The digits and these powers are exact as long doubles, so one operation rounds correctly.
+ * Rounding that again, to a double, can go wrong only from the very middle between two doubles.
+ */
+static bool scale_exactly(const struct number *number, double *size)
 {
-    static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                  1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                  1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    char plain[MAX_NUMBER + 1], *end = plain;
-    double digits = (double)number->digits;
+    static const long double tens[] = {1e0L,  1e1L,  1e2L,  1e3L,  1e4L,  1e5L,  1e6L,
+                                       1e7L,  1e8L,  1e9L,  1e10L, 1e11L, 1e12L, 1e13L,
+                                       1e14L, 1e15L, 1e16L, 1e17L, 1e18L, 1e19L, 1e20L,
+                                       1e21L, 1e22L, 1e23L, 1e24L, 1e25L, 1e26L, 1e27L};
+    long double wide = (long double)number->digits, mirror;
 
-    if (number->exact && number->exponent == 0)
-        return digits;
-    /* Both operands are exact, so the one operation rounds correctly. */
-    if (number->digits <= UINT64_C(1) << 53 && number->exponent >= -22 && number->exponent <= 22)
-        return number->exponent < 0 ? digits / tens[-number->exponent]
-                                    : digits * tens[number->exponent];
+    if (!WIDE_ENOUGH || !number->exact || number->exponent < -27 || number->exponent > 27)
+        return false;
+    wide = number->exponent < 0 ? wide / tens[-number->exponent] : wide * tens[number->exponent];
+    *size = (double)wide;
+    mirror = wide + (wide - *size);
+    return mirror == wide || (double)mirror != mirror;
+}
+
+static double size_by_strtod(struct span text)
+{
+    char plain[MAX_NUMBER + 1], *end = plain;
+
     while (text.begin < text.end) {
         if (take(&text, ","))
             *end++ = '.';
@@ -123,7 +135,10 @@ static bool read_size(struct span text, char decimal_mark, struct number *number
     number->exponent = dropped - (long)after;
     if (rest.begin < rest.end && !read_exponent(rest, &number->exponent))
         return false;
-    number->value = size_of(number, text);
+    if (number->exact && number->exponent == 0)
+        number->value = (double)number->digits;
+    else if (!scale_exactly(number, &number->value))
+        number->value = size_by_strtod(text);
     return true;
 }
 

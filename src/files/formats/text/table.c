@@ -102,9 +102,9 @@ static int end_row(struct table *table, const struct row *row)
 static bool could_be_one_number(const struct lines *lines)
 {
     struct cells cells = {lines->text, NO_SEPARATOR, lines->whole, false};
-    struct span all;
+    struct span all = cells_next(&cells);
 
-    return cells_next(&cells, &all) &&
+    return all.begin &&
            (all.begin == all.end || (all.end[-1] != ',' && number_under_any_mark(all)));
 }
 
@@ -119,7 +119,7 @@ static int read_row(struct table *table)
         struct cells cells = {lines->text, table->separator, lines->whole, false};
         struct span cell;
 
-        while (cells_next(&cells, &cell)) {
+        while ((cell = cells_next(&cells)).begin) {
             if (add_cell(table, &row, cell))
                 return EXIT_FILE;
         }

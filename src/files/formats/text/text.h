@@ -61,8 +61,8 @@ struct cells {
     bool done;
 };
 
-/* The next cell, without the blanks and quotes around it. */
-bool cells_next(struct cells *cells, struct span *cell);
+/* The next cell, without the blanks and quotes around it. After the last it begins at NULL. */
+struct span cells_next(struct cells *cells);
 
 /* Whether the text starts with one of a spreadsheet's errors, such as #N/A. */
 bool is_spreadsheet_error(const char *text);

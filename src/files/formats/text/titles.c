@@ -40,7 +40,7 @@ static struct census take_census(struct span text, bool whole, char separator)
     struct census census = {0};
     struct span cell;
 
-    while (cells_next(&cells, &cell)) {
+    while ((cell = cells_next(&cells)).begin) {
         bool number = number_under_any_mark(cell);
 
         if (cell.begin == cell.end)
@@ -132,7 +132,7 @@ int titles_skip(struct titles *titles, struct lines *lines, char *separator)
     bool beside_numbers = false;
 
     *titles = (struct titles){0};
-    while (titles->count < MAX_TITLES && !lines_next(lines) && lines->text.begin) {
+    while (!lines_next(lines) && lines->text.begin) {
         struct census census = {0};
 
         *separator = choose_separator(lines, &census);
@@ -147,7 +147,7 @@ int titles_skip(struct titles *titles, struct lines *lines, char *separator)
             word_line = lines->number;
             beside_numbers = census.numbers;
         }
-        if (add_title(titles, lines))
+        if (titles->count == MAX_TITLES || add_title(titles, lines))
             break;
     }
     if (lines->input->run->status || titles->count == 0)
