@@ -5,4 +5,10 @@ python_tests += \
 	tests/files/test_streams.py \
 	tests/files/test_text.py
 
-EXTRA_DIST += tests/files/arrays.py
+EXTRA_DIST += tests/files/arrays.py tests/files/bench.py
+
+# Without -rpath libtool would make no shared object of it.
+check_LTLIBRARIES += tests/files/no-tmpfile.la
+tests_files_no_tmpfile_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
+include tests/fuzz/local.mk

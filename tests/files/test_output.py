@@ -6,10 +6,11 @@ import resource
 import signal
 import stat
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
-from arrays import COMMANDS, JOIN, SUMS, assert_same, expected, npy_bytes, refusal, save
+from arrays import COMMANDS, JOIN, SUMS, assert_same, check, expected, npy_bytes, refusal, save
 
 ARRAYS = [np.arange(6.0).reshape(2, 3), np.ones((2, 3))]
 
@@ -84,15 +85,41 @@ def test_a_failed_write_leaves_the_old_output(cpu, tmp_path, old, command, form)
     assert "old.npy: cannot write: File too large" in error
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_the_old_output(cpu, tmp_path, old, number):
+def interrupt(cpu, folder, output, number, env=None):
+    """Signals a sum that is under way, and returns what its output's folder held then."""
     array = np.ones(4 << 20)
-    line = [SUMS[0], *cpu.flags, *save(tmp_path, [array]), "-", "-o", old]
-    with subprocess.Popen(["env", "--default-signal", *line], stdin=subprocess.PIPE) as process:
-        process.stdin.write(npy_bytes(array)[:-1])  # This returns once the sum is under way.
+    line = ["env", "--default-signal", SUMS[0], *cpu.flags, *save(folder, [array]), "-"]
+    env = {**cpu.environment, **(env or {})}
+    with subprocess.Popen([*line, "-o", output], stdin=subprocess.PIPE, env=env) as process:
+        process.stdin.write(npy_bytes(array)[:-1])  # This returns once most of it has been read.
         process.stdin.flush()
+        names = os.listdir(output.parent)
         process.send_signal(number)
         assert process.wait() == -number
+    return names
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_the_old_output(cpu, tmp_path, old, number):
+    if number == signal.SIGKILL:
+        try:
+            os.close(os.open(tmp_path, os.O_TMPFILE | os.O_WRONLY))
+        except OSError:
+            pytest.skip("this file system has no files without a name")
+    assert old.name in interrupt(cpu, tmp_path, old, number)
+
+
+def test_a_file_system_where_every_file_has_a_name(cpu, tmp_path, old):
+    module = Path(os.environ.get("GPUVEC_BUILDDIR", "."), "tests/files/.libs/no-tmpfile.so")
+    if not module.exists():
+        pytest.skip(f"{module} is not built")
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    env = {"LD_PRELOAD": str(module.resolve()), "ASAN_OPTIONS": sanitizer}
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
+        assert len(interrupt(cpu, tmp_path, old, number, env)) == 2
+    assert "No such file" in refusal(cpu, JOIN, tmp_path / "absent", "-o", old, env=env)
+    check(cpu, JOIN, tmp_path, ARRAYS, env=env)
+    assert not list(tmp_path.glob(".*"))
 
 
 @pytest.mark.parametrize(
