@@ -16,6 +16,7 @@ struct join {
     struct store store; /* over `array` */
     gpuvec *array;      /* of bytes */
     size_t free_bytes;  /* on the device, at the start */
+    size_t promised;    /* the size after the present input, if its header tells */
     struct input *inputs;
     size_t input_count;
     const struct input *model; /* the first whose shape was known */
@@ -31,7 +32,8 @@ static int check_growth(struct join *join, size_t bytes, gpuvec_status status)
         return run_check(run, status);
     return run_fail(run, EXIT_MEMORY,
                     "out of memory: the result needs at least %s, and %s had %s free",
-                    size_text(bytes).text, run->facts.name, size_text(join->free_bytes).text);
+                    size_text(MAX(bytes, join->promised)).text, run->facts.name,
+                    size_text(join->free_bytes).text);
 }
 
 static int array_write(struct store *store, size_t offset, const void *from, size_t bytes)
@@ -127,6 +129,7 @@ static int append(struct join *join, struct input *input, const char *path)
 
     if ((!input->run && input_open(input, run, path)) || (input->counted && check_fit(join, input)))
         return run->status;
+    join->promised = input->counted ? join->store.size + form_bytes(&input->form) : 0;
     if (!input->form.fortran)
         input_copy(input, &join->store);
     else if (input->seekable || !input_spool(input, &scratch))
