@@ -6,6 +6,7 @@ const enum target target = CPU;
 int main(void)
 {
     add_common_tests();
+    add_cpu_tests();
     if (setting("GPUVEC_TEST_HUGE", 0))
         add_huge_tests();
     return run_tests();

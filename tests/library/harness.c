@@ -3,7 +3,10 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#define EXIT_SKIPPED 77
 #define TIMEOUT_SECONDS 240
 
 static _Thread_local char last_note[256];
@@ -222,7 +225,7 @@ size_t setting(const char *name, size_t otherwise)
     return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
-void add_tests(const char *topic, const char *tags, const TTest *const *tests)
+TCase *add_tests(const char *topic, const char *tags, const TTest *const *tests)
 {
     TCase *group = tcase_create(topic);
 
@@ -234,16 +237,7 @@ void add_tests(const char *topic, const char *tags, const TTest *const *tests)
     for (; *tests; tests++)
         tcase_add_test(group, *tests);
     suite_add_tcase(suite, group);
-}
-
-void add_common_tests(void)
-{
-    add_array_tests();
-    add_growth_tests();
-    add_contents_tests();
-    add_arithmetic_tests();
-    add_pattern_tests();
-    add_memory_tests();
+    return group;
 }
 
 int run_tests(void)
@@ -255,4 +249,23 @@ int run_tests(void)
     passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
     srunner_free(runner);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* CUDA does not survive fork(), and each test is forked, so only a child may look. */
+int without_gpu(void)
+{
+    pid_t child = fork();
+    int status, count;
+
+    if (child == 0) {
+        if (gpuvec_device_count(&count) == GPUVEC_OK)
+            _exit(EXIT_SUCCESS);
+        fprintf(stderr, "no GPU: %s\n", gpuvec_last_error());
+        _exit(EXIT_SKIPPED);
+    }
+    /* After any other outcome the tests run, and say what is wrong. */
+    if (child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status) ||
+        WEXITSTATUS(status) != EXIT_SKIPPED)
+        return 0;
+    return setting("GPUVEC_REQUIRE_GPU", 0) == 1 ? EXIT_FAILURE : EXIT_SKIPPED;
 }

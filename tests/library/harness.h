@@ -109,8 +109,12 @@ size_t setting(const char *name, size_t otherwise);
  * the card to itself, and "kernels" reaches every kernel with little work.
  */
 #define ADD_TESTS(topic, tags, ...) add_tests(topic, tags, (const TTest *[]){__VA_ARGS__, NULL})
-void add_tests(const char *topic, const char *tags, const TTest *const *tests);
+TCase *add_tests(const char *topic, const char *tags, const TTest *const *tests);
 int run_tests(void);
+
+/* 0 if there is a GPU, or else the status to exit with: a skip, or under GPUVEC_REQUIRE_GPU=1 not.
+ */
+int without_gpu(void);
 
 /* For every target. */
 void add_common_tests(void);

@@ -2,12 +2,15 @@
 check_cppflags = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(CHECK_CFLAGS)
 check_ldadd = tests/library/libcases.la lib/libinternal.la $(CHECK_LIBS)
 
+include tests/fake/local.mk
+
 if HAVE_CHECK
 check_LTLIBRARIES += tests/library/libcases.la
 tests_library_libcases_la_CPPFLAGS = $(check_cppflags)
 tests_library_libcases_la_SOURCES = \
 	tests/library/arithmetic.c \
 	tests/library/array.c \
+	tests/library/common.c \
 	tests/library/contents.c \
 	tests/library/growth.c \
 	tests/library/harness.c \
@@ -20,7 +23,7 @@ tests_library_libcases_la_SOURCES = \
 
 check_PROGRAMS += tests/library/check-cpu tests/library/check-gpu
 TESTS += tests/library/check-cpu tests/library/check-gpu
-tests_library_check_cpu_SOURCES = tests/library/check-cpu.c
+tests_library_check_cpu_SOURCES = tests/library/check-cpu.c tests/library/cpu.c
 tests_library_check_cpu_CPPFLAGS = $(check_cppflags)
 tests_library_check_cpu_LDADD = $(check_ldadd)
 tests_library_check_gpu_SOURCES = tests/library/check-gpu.c
@@ -34,5 +37,14 @@ tests_library_libcases_la_SOURCES += \
 	tests/library/caller.h \
 	tests/library/context.c \
 	tests/library/streams.c
+
+# The fake is linked in, so that dlopen() finds it, and LD_LIBRARY_PATH cannot bring a real driver.
+check_PROGRAMS += tests/library/check-fake
+tests_library_check_fake_CPPFLAGS = $(check_cppflags)
+tests_library_check_fake_LDADD = $(check_ldadd) tests/fake/libcuda.la
+tests_library_check_fake_LDFLAGS = -no-install -Wl,--disable-new-dtags
+tests_library_check_fake_SOURCES = \
+	tests/library/check-fake.c \
+	tests/library/poses.c
 endif
 endif

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: MIT */
+/* One lock covers everything here. */
+#ifndef FAKE_INTERNAL_H
+#define FAKE_INTERNAL_H
+
+#include "calls.h"
+#include "cuda/kernels/arguments.h"
+#include "fake.h"
+#include "sizes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* serve_NAME is cuNAME, with the signature of its pinned version. */
+#define DECLARE_CALL(name, version) __typeof__(*(PFN_cu##name##_v##version)NULL) serve_##name;
+GV_DRIVER_CALLS(DECLARE_CALL)
+TEST_DRIVER_CALLS(DECLARE_CALL)
+
+#define MAX_GPUS 8
+#define MULTIPROCESSORS 4
+#define SHARED_MEMORY (227 * GV_KIB)
+
+/* settings.c */
+struct quirk {
+    int gpu; /* -1 for none */
+    const char *detail;
+};
+
+extern struct settings {
+    size_t gpus, memory, granularity, addresses;
+    bool mapping, mapping_refused, managed, concurrent, pageable, no_image, stub, leaks;
+    int version;
+    CUresult init;
+    struct quirk taken, lose, hang, slow, flip;
+    const char *fail;
+} settings;
+
+void read_settings(void);
+size_t parse_size(const char *text);
+
+/* devices.c */
+struct CUctx_st {
+    struct gpu *gpu;
+};
+
+struct CUstream_st {
+    struct gpu *gpu;
+    size_t id;     /* 0 for the legacy stream */
+    bool blocking; /* it and the legacy stream wait for each other */
+};
+
+struct gpu {
+    int number;
+    struct CUctx_st primary;
+    size_t retains;
+    CUresult lost;
+    size_t used, managed;
+    struct CUstream_st legacy;
+    struct work *queue; /* of all its streams, oldest first */
+    size_t queued, queued_kernels, kernels_run;
+};
+
+extern struct gpu gpus[MAX_GPUS];
+int find_gpus(void);
+struct gpu *gpu_at(CUdevice ordinal);
+struct gpu *current_gpu(void); /* or NULL */
+
+/* driver.c */
+enum {
+    ANY_TIME = 1,     /* may come before cuInit */
+    IN_CONTEXT = 2,   /* needs a current context, and fails in a lost one */
+    NOT_CAPTURED = 4, /* spoils a capture, unless the thread's mode is relaxed */
+    ENTRY = 8         /* only makes a context current */
+};
+
+/* Holds the lock until the function returns, and gives `verdict`: the failure that is due. */
+#define CALL(rules) \
+    __attribute__((cleanup(end_call))) CUresult verdict = begin_call(__func__, rules)
+/* For a call that does nothing when it fails. */
+#define CALL_OR_FAIL(rules) \
+    CALL(rules); \
+    if (verdict) \
+    return verdict
+CUresult begin_call(const char *function, unsigned rules);
+void end_call(const CUresult *verdict);
+void lock(void);
+void unlock(void);
+void delay_caller(size_t milliseconds);
+
+#define RULE(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))
+__attribute__((format(printf, 1, 2))) _Noreturn void violation(const char *format, ...);
+
+/* objects.c: all that a program must give back. */
+enum kind {
+    CONTEXT,
+    MODULE,
+    STREAM,
+    EVENT,
+    GRAPH,
+    REGION,
+    BLOCK,
+    KIND_COUNT
+};
+void *new_object(enum kind kind, size_t bytes);
+void *live_object(enum kind kind, void *object); /* any other pointer is a violation */
+void *next_object(enum kind kind, void *object); /* starts from NULL */
+void free_object(enum kind kind, void *object);
+size_t count_objects(void);
+void report_leaks(void);
+
+/* memory.c and mapping.c */
+struct block {
+    struct gpu *gpu; /* NULL for host memory */
+    char *memory;
+    size_t bytes;
+    size_t mappings;
+    bool released;
+};
+
+struct mapping {
+    size_t offset;
+    struct block *block;
+    bool accessible;
+    struct mapping *next;
+};
+
+struct region {
+    enum region_kind {
+        RESERVED,
+        DEVICE,
+        MANAGED,
+        PINNED
+    } kind;
+    struct gpu *gpu;
+    char *start;
+    size_t bytes;
+    struct mapping *mappings;
+};
+
+struct range {
+    const char *start;
+    size_t bytes;
+};
+
+static inline char *pointer_to(CUdeviceptr address)
+{
+    return (char *)(uintptr_t)address;
+}
+
+struct block *new_block(struct gpu *gpu, size_t bytes); /* NULL if the GPU is full */
+void drop_block(struct block *block);                   /* if it is unmapped and released */
+char *closed_addresses(size_t bytes);                   /* or NULL */
+struct region *new_region(enum region_kind kind, char *start, size_t bytes);
+struct region *region_at(const void *address);
+struct mapping *mapping_at(const struct region *region, const void *address);
+void add_mapping(struct region *region, size_t offset, struct block *block, bool accessible);
+void remove_mapping(struct region *region, struct mapping *mapping);
+void guard_managed(const struct gpu *gpu, bool from_host);
+/* `gpu` is the one whose kernel does this, or NULL for a copy, which reaches any memory. */
+void load(const struct gpu *gpu, void *to, const void *from, size_t bytes);
+void store(const struct gpu *gpu, void *to, const void *from, size_t bytes);
+
+/* streams.c */
+#define CHUNK (16 * GV_KIB)
+
+struct work {
+    void (*run)(const struct work *work); /* NULL for a mere mark */
+    const char *name;
+    bool kernel;
+    struct range ranges[GV_SUM_INPUTS + 1]; /* all that it touches; it writes the first */
+    size_t range_count;
+    union {
+        unsigned char value;
+        struct gv_add_arguments add;
+        struct gv_sum_arguments sum;
+        struct gv_matrices matrices;
+        struct gv_fill_arguments fill;
+        struct gpuvec_pattern pattern;
+        struct gv_check_arguments check;
+    } arguments;
+
+    struct CUstream_st stream;
+    CUevent event; /* that this completes */
+    size_t polls;
+    struct work *next;
+};
+
+CUstream resolve_stream(CUstream stream);
+CUresult submit(CUstream stream, const struct work *work);
+CUresult wait_for(CUstream stream);
+void finish_all(struct gpu *gpu);
+void lose_context(struct gpu *gpu, CUresult cause);
+void require_idle(const char *start, size_t bytes);
+
+/* capture.c. Each returns the error of a call that a capture forbids, and spoils that capture. */
+CUresult capture_forbids_call(void);
+CUresult capture_forbids_wait(CUstream stream);
+CUresult capture_work(CUstream stream, const struct work *work, bool *captured);
+
+/* kernels.c */
+struct kernel {
+    const char *name;
+    size_t argument_bytes;
+    size_t static_shared;
+    void (*list_ranges)(struct work *work);
+    void (*run)(const struct work *work);
+};
+const struct kernel *kernel_named(const char *name); /* or NULL */
+
+#endif

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+#include "harness.h"
+
+const enum target target = FAKE;
+
+int main(void)
+{
+    /* It speaks of the machine's real GPUs. */
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    add_common_tests();
+    add_driver_tests();
+    add_pose_tests();
+    return run_tests();
+}
