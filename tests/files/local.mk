@@ -1,5 +1,6 @@
 python_tests += \
 	tests/files/test_binary.py \
+	tests/files/test_devices.py \
 	tests/files/test_output.py \
 	tests/files/test_results.py \
 	tests/files/test_streams.py \
