@@ -15,6 +15,9 @@ gpuvec_status gv_array_changeable(const gpuvec *v, const char *caller)
 {
     if (!v)
         return gv_fail(GPUVEC_ERR_INVALID, "%s: the array is NULL", caller);
+    if (v->channel)
+        return gv_fail(GPUVEC_ERR_INVALID, "%s: a push is open; call gpuvec_push_end() first",
+                       caller);
     return GPUVEC_OK;
 }
 

@@ -14,7 +14,8 @@ struct gpuvec {
     size_t capacity;
     size_t max_size;
     char *data;
-    atomic_size_t held;
+    atomic_size_t held;         /* the grower raises it during a push */
+    struct gv_channel *channel; /* while a push is open */
 
     /* Mapped storage only. */
     size_t reserved; /* bytes of addresses */

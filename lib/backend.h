@@ -105,7 +105,7 @@ struct gv_backend {
                                    struct gpuvec_fault *fault, gpuvec_stream stream);
 };
 
-/* Each returns a device of its own type, with `backend`, `facts` and `granularity` set. */
+/* Each returns a device of its own type, with the members above `index` set. */
 gpuvec_status gv_cpu_open(gpuvec_device **out);
 gpuvec_status gv_cuda_open(gpuvec_device **out, int index);
 

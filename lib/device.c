@@ -38,6 +38,7 @@ static gpuvec_status open_index(gpuvec_device **out, int index)
         if (status)
             goto unlock;
         device->index = index;
+        gv_grower_init(&device->grower);
         device->next = registry;
         registry = device;
     } else if (device->backend->lost(device)) {
@@ -87,8 +88,10 @@ void gpuvec_device_close(gpuvec_device *device)
         *link = device->next;
     }
     unlock_registry();
-    if (last)
+    if (last) {
+        gv_grower_close(device);
         device->backend->close(device);
+    }
 }
 
 int gpuvec_device_index(const gpuvec_device *device)

@@ -3,6 +3,7 @@
 #define GV_DEVICE_H
 
 #include "backend.h"
+#include "push/grower.h"
 
 #include <stdatomic.h>
 
@@ -11,7 +12,9 @@ struct gpuvec_device {
     const struct gv_backend *backend;
     struct gpuvec_facts facts;
     size_t granularity;
+    bool runs_kernels;
     int index;
+    struct gv_grower grower;
     atomic_size_t slack; /* bytes that mapped arrays hold beyond what they were asked for */
     size_t references;   /* this and `next` are under the registry's lock */
     gpuvec_device *next;

@@ -8,6 +8,8 @@
 #ifndef GPUVEC_H
 #define GPUVEC_H
 
+#include "gpuvec-sink.h"
+
 #include <stddef.h>
 
 #ifdef __cplusplus
@@ -90,6 +92,8 @@ gpuvec_status gpuvec_options_set_storage(gpuvec_options *options, gpuvec_storage
 gpuvec_status gpuvec_options_set_max_size(gpuvec_options *options, size_t count);
 gpuvec_status gpuvec_options_set_factor(gpuvec_options *options, double factor);
 gpuvec_status gpuvec_options_set_threshold(gpuvec_options *options, double threshold);
+/* The longest that a push waits for memory: 1000 by default. 0 turns live growth off. */
+gpuvec_status gpuvec_options_set_push_timeout(gpuvec_options *options, unsigned int milliseconds);
 
 /* Arrays. Counts and positions are in elements. */
 
@@ -119,6 +123,14 @@ size_t gpuvec_size(const gpuvec *v);
 size_t gpuvec_capacity(const gpuvec *v);             /* elements, all writable */
 size_t gpuvec_bytes_held(const gpuvec *v);           /* memory, after rounding */
 gpuvec_storage gpuvec_storage_kind(const gpuvec *v); /* never GPUVEC_STORAGE_MAPPED_OR_MOVING */
+
+/*
+ * Between these two, kernels take the sink by value and append through gpuvec.cuh, and the array
+ * takes no other change. The end waits for the stream. It keeps what was accepted, also when it
+ * returns GPUVEC_ERR_FULL because the rest was refused. `refused` may be NULL.
+ */
+gpuvec_status gpuvec_push_begin(gpuvec *v, gpuvec_sink *sink, gpuvec_stream stream);
+gpuvec_status gpuvec_push_end(gpuvec *v, size_t *refused, gpuvec_stream stream);
 
 /*
  * Arithmetic, on any memory that the device can reach. The output may be an input, but may not

@@ -1,5 +1,5 @@
 lib_LTLIBRARIES = lib/libgpuvec.la
-include_HEADERS = lib/gpuvec.h
+include_HEADERS = lib/gpuvec.h lib/gpuvec.cuh lib/gpuvec-sink.h
 pkgconfig_DATA = lib/gpuvec.pc
 
 # Tests link this copy, so that nothing is exported for their sake.
@@ -28,6 +28,10 @@ lib_libinternal_la_SOURCES = \
 	lib/pattern.h \
 	lib/sizes.h \
 	lib/types.h \
+	lib/push/grower.c \
+	lib/push/grower.h \
+	lib/push/lead.c \
+	lib/push/push.c \
 	lib/storage/mapped.c \
 	lib/storage/moving.c \
 	lib/storage/storage.h \
@@ -58,7 +62,8 @@ kernel_sources = \
 	lib/cuda/kernels/span.cuh \
 	lib/cuda/kernels/staged.cuh \
 	lib/cuda/kernels/transposed.cuh
-kernel_headers = lib/backend.h lib/gpuvec-private.h lib/gpuvec.h lib/pattern.h lib/types.h
+kernel_headers = lib/backend.h lib/gpuvec-private.h lib/gpuvec-sink.h lib/gpuvec.h \
+	lib/pattern.h lib/types.h
 fatbin = lib/cuda/kernels.fatbin
 fatbin_object = lib/cuda/libinternal_la-fatbin.lo
 

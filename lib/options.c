@@ -11,6 +11,7 @@ const struct gpuvec_options gv_default_options = {
     .memory = GV_MEMORY_DEVICE,
     .factor = 1.5,
     .threshold = 1,
+    .push_timeout_ms = 1000, /* under the watchdog of a GPU that drives a display */
 };
 
 gpuvec_status gpuvec_options_create(gpuvec_options **out)
@@ -87,5 +88,13 @@ gpuvec_status gpuvec_options_set_threshold(gpuvec_options *options, double thres
         return gv_fail(GPUVEC_ERR_INVALID, "the threshold must be above 0 and at most 1, not %g",
                        threshold);
     options->threshold = threshold;
+    return GPUVEC_OK;
+}
+
+gpuvec_status gpuvec_options_set_push_timeout(gpuvec_options *options, unsigned int milliseconds)
+{
+    if (!options)
+        return gv_fail_null("options");
+    options->push_timeout_ms = milliseconds;
     return GPUVEC_OK;
 }

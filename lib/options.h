@@ -10,6 +10,7 @@ struct gpuvec_options {
     size_t max_size;       /* 0: as many as the device's memory holds */
     double factor;
     double threshold;
+    unsigned push_timeout_ms;
 };
 
 extern const struct gpuvec_options gv_default_options;

@@ -83,6 +83,7 @@ gpuvec_status gv_cuda_open(gpuvec_device **out, int index)
     if (!gpu)
         return gv_fail_host_memory();
     gpu->device.backend = &gpu_backend;
+    gpu->device.runs_kernels = true;
     pthread_mutex_init(&gpu->stage_lock, NULL);
     status = gpuvec_private_describe(index, &gpu->device.facts);
     if (!status)
