@@ -6,6 +6,7 @@ AM_CFLAGS = $(WARN_CFLAGS) -pthread
 
 CLEANFILES =
 EXTRA_DIST = COPYING
+EXTRA_PROGRAMS =
 TESTS =
 check_LTLIBRARIES =
 check_PROGRAMS =
@@ -14,4 +15,5 @@ noinst_LTLIBRARIES =
 include lib/local.mk
 include src/local.mk
 include tests/local.mk
+include examples/local.mk
 include packaging.mk

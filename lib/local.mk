@@ -75,6 +75,11 @@ AM_V_NVCC_ = $(AM_V_NVCC_@AM_DEFAULT_V@)
 AM_V_NVCC_0 = @echo "  NVCC    " $@;
 nvcc = $(NVCC) -std=c++17 -O3 -Wno-deprecated-gpu-targets -I$(srcdir)/lib $(NVCCFLAGS)
 
+# For tests, examples and benchmarks. Automake tracks no headers for them, hence the list.
+.cu.o:
+	$(AM_V_NVCC)$(nvcc) $(CUDA_TEST_GENCODE) --extended-lambda -Xcompiler -fPIC \
+		-I$(srcdir)/src -c $< -o $@
+
 # nvcc hashes its input's path into symbol names. An empty input keeps the build reproducible.
 compile_kernels = $(nvcc) --threads 0 -fatbin -Xfatbin -compress-all $(CUDA_GENCODE) \
 	-x cu -include $(srcdir)/lib/cuda/kernels/kernels.cu /dev/null

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 #
 # GPUVEC_CUDA finds nvcc and the driver's headers, and chooses the architectures. It sets the
-# conditional HAVE_CUDA, the variables NVCC, CUDA_GENCODE, CUDA_TEST_GENCODE and CUDA_CPPFLAGS, and
-# $gpuvec_kernels for the summary.
+# conditional HAVE_CUDA, the variables NVCC, CUDA_GENCODE, CUDA_TEST_GENCODE, CUDA_CPPFLAGS and
+# CUDART_LIBS, and $gpuvec_kernels for the summary.
 AC_DEFUN([GPUVEC_CUDA], [
 AC_ARG_VAR([NVCC], [CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [CUDA compiler flags, such as -ccbin g++-12])
@@ -52,6 +52,10 @@ cuda_include=`AS_DIRNAME(["$cuda_header"])`
 dnl Naming the compiler's own folder would break its #include_next.
 AS_IF([test "$cuda_include" != /usr/include], [CUDA_CPPFLAGS="-isystem $cuda_include"])
 AC_SUBST([CUDA_CPPFLAGS])
+
+dnl Only tests, examples and benchmarks use the runtime. nvcc knows where it is.
+cuda_folders=`$NVCC $NVCCFLAGS --dryrun conftest.o 2>&1 | sed -n 's/^#. LIBRARIES=//p' | tr -d '"' | sed '$!d'`
+AC_SUBST([CUDART_LIBS], ["$cuda_folders -lcudart_static -lstdc++ -ldl -lrt -lm"])
 ])
 
 AC_DEFUN([_GPUVEC_CUDA_ARCHS], [

@@ -19,6 +19,8 @@ src_libcommands_la_SOURCES = \
 	src/cli/run.c \
 	src/cli/run.h \
 	src/cli/settings.h \
+	src/cli/timing.c \
+	src/cli/timing.h \
 	src/cli/units.c \
 	src/cli/units.h \
 	src/grow/flags.c \

@@ -53,7 +53,9 @@ def fake_driver():
 
 @functools.cache
 def why_no_gpu():
-    done = subprocess.run(["gpu-grow", "--device", "0"], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["gpu-grow", "--device", "0"], capture_output=True, text=True, check=False
+    )
     return done.stderr.strip() if done.returncode == 4 else None
 
 

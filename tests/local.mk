@@ -4,8 +4,9 @@ AM_TESTS_ENVIRONMENT = \
 	PATH='$(abs_builddir)/src':"$$PATH"; \
 	GPUVEC_SRCDIR='$(abs_srcdir)'; \
 	GPUVEC_BUILDDIR='$(abs_builddir)'; \
+	GPUVEC_CUDART_LIBS='$(CUDART_LIBS)'; \
 	PYTHONDONTWRITEBYTECODE=1; \
-	export PATH GPUVEC_SRCDIR GPUVEC_BUILDDIR PYTHONDONTWRITEBYTECODE;
+	export PATH GPUVEC_SRCDIR GPUVEC_BUILDDIR GPUVEC_CUDART_LIBS PYTHONDONTWRITEBYTECODE;
 
 TEST_EXTENSIONS = .py .sh
 PY_LOG_COMPILER = $(PYTHON) -m pytest -q -rs -p no:cacheprovider
@@ -30,3 +31,5 @@ endif
 include tests/library/local.mk
 include tests/commands/local.mk
 include tests/files/local.mk
+include tests/push/local.mk
+include tests/bench/local.mk

@@ -26,8 +26,9 @@ static gpuvec_status repeat(struct gv_gpu *gpu, const struct gv_fill *fill, size
     const unsigned char *element = fill->element;
     size_t skew = (uintptr_t)fill->to % GV_VECTOR;
 
-    grid.threads =
-        (unsigned)gv_round_up(grid.threads ? grid.threads : GV_THREADS, arguments.period);
+    if (grid.threads == 0)
+        grid.threads = GV_THREADS;
+    grid.threads = (unsigned)gv_max(grid.threads / arguments.period, 1) * arguments.period;
     if (grid.blocks == 0)
         grid.blocks = gv_divide_up(fill->bytes, (size_t)grid.threads * ROUNDS * GV_VECTOR);
     for (size_t i = 0; i < period; i++)

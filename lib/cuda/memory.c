@@ -2,6 +2,7 @@
 /* Plain, managed and pinned allocations, and what lies behind a caller's pointer. */
 #include "cuda/gpu.h"
 
+#include "cpu/cpu.h"
 #include "error.h"
 
 #define SMALLEST_PAGE 4096
@@ -52,11 +53,14 @@ gpuvec_status gv_gpu_locate(gpuvec_device *device, const void *const *ranges, si
         enum gv_place end;
 
         result = locate_byte(first, &places[i]);
-        if (result || first / SMALLEST_PAGE == last / SMALLEST_PAGE)
-            continue;
-        result = locate_byte(last, &end);
+        end = places[i];
+        if (!result && first / SMALLEST_PAGE != last / SMALLEST_PAGE)
+            result = locate_byte(last, &end);
         if (end != places[i])
             places[i] = GV_PLACE_NOWHERE;
+        /* What the driver does not know may be host memory, or a wild or stale pointer. */
+        if (places[i] == GV_PLACE_PAGEABLE)
+            gv_cpu_locate(device, &ranges[i], 1, bytes, &places[i]);
     }
     return gv_gpu_leave(gv_gpu(device), &scope, result, "look up a pointer");
 }
@@ -87,7 +91,10 @@ static CUresult keep_on_host(const struct gv_gpu *gpu, CUdeviceptr address, size
 
     if (!result)
         result = gv_cu.MemAdvise(address, bytes, CU_MEM_ADVISE_SET_ACCESSED_BY, gpu->ordinal);
-    return result;
+    /* Makes the pages now, all at once. A kernel would take a fault for each. */
+    if (!result)
+        result = gv_cu.MemPrefetchAsync(address, bytes, CU_DEVICE_CPU, gpu->copy_stream);
+    return result ? result : gv_cu.StreamSynchronize(gpu->copy_stream);
 }
 
 static CUresult allocate(const struct gv_gpu *gpu, enum gv_memory kind, size_t bytes, char **out)

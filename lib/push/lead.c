@@ -9,6 +9,20 @@
 /* The claims that pile up behind a wait show how fast the kernels push. */
 #define LEAD_PER_BACKLOG 32
 
+/* Mapping costs by the piece, so a small array grows eightfold, by up to this much at once. */
+#define SMALL_STEP (16 * GV_MIB)
+
+static size_t how_far_ahead(const struct gv_channel *channel, size_t used)
+{
+    const gpuvec *v = channel->array;
+    double by_factor = (double)used * (v->options.factor - 1);
+
+    if (by_factor >= (double)channel->max_size)
+        return channel->max_size;
+    return gv_max(gv_max(channel->lead, (size_t)by_factor),
+                  gv_min(8 * used, SMALL_STEP / v->element_size));
+}
+
 bool gv_channel_has_news(const struct gv_channel *channel)
 {
     const struct gpuvec_sink_mailbox *mailbox = &channel->pinned->mailbox;
@@ -25,7 +39,6 @@ void gv_channel_serve(struct gv_channel *channel)
     size_t used, ahead, backlog;
     gpuvec *v = channel->array;
     struct gv_growth growth;
-    double by_factor;
 
     /* Reports arrive out of order, and one may include a claim that can never be met. */
     channel->reached =
@@ -35,9 +48,7 @@ void gv_channel_serve(struct gv_channel *channel)
     if (needed > channel->limit)
         channel->lead =
             gv_min(gv_max(4 * channel->lead, LEAD_PER_BACKLOG * backlog), channel->max_size);
-    by_factor = (double)used * (v->options.factor - 1);
-    ahead = by_factor < (double)channel->max_size ? gv_max(channel->lead, (size_t)by_factor)
-                                                  : channel->max_size;
+    ahead = how_far_ahead(channel, used);
     if (used + ahead / 2 <= channel->limit)
         return;
 

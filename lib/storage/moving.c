@@ -67,8 +67,10 @@ static gpuvec_status moving_shrink(gpuvec *v, size_t bytes, gpuvec_stream stream
     if (status)
         return status;
     status = moving_keep(v, &before, stream);
-    if (status)
+    if (status) {
+        v->device->backend->sync(v->device, stream); /* the copy may still be queued */
         moving_revert(v, &before);
+    }
     return status;
 }
 

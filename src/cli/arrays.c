@@ -12,9 +12,9 @@ int array_create(struct run *run, gpuvec **v, size_t element_size, gpuvec_storag
         gpuvec_private_options_set_pinned(options);
     else if (!status)
         status = gpuvec_options_set_storage(options, storage);
-    if (!status && grow->factor)
+    if (!status && grow->factor > 0)
         status = gpuvec_options_set_factor(options, grow->factor);
-    if (!status && grow->threshold)
+    if (!status && grow->threshold > 0)
         status = gpuvec_options_set_threshold(options, grow->threshold);
     if (!status)
         status = gpuvec_create(v, run->device, element_size, options);

@@ -80,7 +80,7 @@ static error_t choose_mode(const struct argp_state *state, struct settings *sett
         settings->mode = MODE_FILES;
     else if (steps)
         settings->mode = MODE_STEPS;
-    if (settings->mode == MODE_EXERCISE && !settings->grow.threshold)
+    if (settings->mode == MODE_EXERCISE && settings->grow.threshold == 0)
         settings->grow.threshold = 0.5;
     if (settings->mode != MODE_EXERCISE &&
         (settings->count || settings->launch.threads || settings->launch.blocks))

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/printable.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,7 +63,7 @@ void run_wrong(struct run *run, size_t index, double expected, double found)
 /* Under the lock. */
 static void clear_progress(struct run *run)
 {
-    if (run->progress_shown)
+    if (run->progress_shown > 0)
         fputs("\r\033[K", stderr);
     run->progress_shown = 0;
 }
@@ -73,7 +74,7 @@ void run_progress(struct run *run, size_t bytes_done, size_t bytes_total)
 
     if (run->settings->quiet || pthread_mutex_trylock(&run->lock) != 0)
         return;
-    if (time > (run->progress_shown ? run->progress_shown : run->started) + PROGRESS_INTERVAL &&
+    if (time > fmax(run->progress_shown, run->started) + PROGRESS_INTERVAL &&
         isatty(STDERR_FILENO)) {
         fprintf(stderr, "\r%s: %s%s%s\033[K", run->settings->command->name,
                 size_text(bytes_done).text, bytes_total ? " of " : "",

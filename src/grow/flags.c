@@ -70,7 +70,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (grow->from && !amount_given(grow->to))
             return usage_error(state, "--from needs --to");
-        if (grow->to.value && (double)grow->from > grow->to.value)
+        if (grow->to.value > 0 && (double)grow->from > grow->to.value)
             return usage_error(state, "--from is larger than --to");
         return 0;
     default:

@@ -49,7 +49,7 @@ static int fill_and_verify(struct growth *growth, bool last)
     struct run *run = growth->run;
     struct gpuvec_pattern pattern;
 
-    if (threshold && threshold < 1 && !last)
+    if (threshold > 0 && threshold < 1 && !last)
         size = (size_t)((double)size * threshold) + 1;
     if (run_check(run, gpuvec_set_size(growth->v, size)))
         return run->status;
@@ -90,7 +90,8 @@ static gpuvec_status take_step(struct growth *growth, size_t capacity)
 
 static int grow(struct growth *growth, size_t next)
 {
-    double factor = growth->run->settings->grow.factor ? growth->run->settings->grow.factor : 1.5;
+    double factor =
+        growth->run->settings->grow.factor > 0 ? growth->run->settings->grow.factor : 1.5;
     struct run *run = growth->run;
     size_t refused = SIZE_MAX;
 

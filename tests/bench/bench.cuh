@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+// What the benchmarks share: errors, buffers, timing and the table.
+#pragma once
+
+#include "cli/timing.h"
+
+#include <gpuvec-private.h>
+
+#include <cuda_runtime.h>
+#include <functional>
+#include <string>
+#include <vector>
+
+constexpr size_t KiB = size_t{1} << 10, MiB = size_t{1} << 20, GiB = size_t{1} << 30;
+
+extern gpuvec_device *gpu;
+
+void check(cudaError_t error);
+void check(gpuvec_status status);
+
+// Plain device memory, for the peers and for inputs.
+template <class T = char> class Buffer
+{
+  public:
+    explicit Buffer(size_t count)
+    {
+        check(cudaMalloc(&data, count * sizeof(T)));
+    }
+    Buffer(const Buffer &) = delete;
+    Buffer &operator=(const Buffer &) = delete;
+    ~Buffer()
+    {
+        check(cudaFree(data));
+    }
+    operator T *() const
+    {
+        return data;
+    }
+
+  private:
+    T *data = nullptr;
+};
+
+gpuvec *new_array(size_t element_size, gpuvec_storage storage = GPUVEC_STORAGE_MAPPED);
+
+// Random bits, in which no f16, bf16, f32 or f64 is an infinity or a NaN.
+void randomize(void *memory, size_t bytes, unsigned seed);
+// The 4-byte words that differ.
+size_t differences(const void *a, const void *b, size_t bytes);
+// Of 4-byte words in any order.
+unsigned long long checksum(const void *memory, size_t bytes);
+
+// A way to do the work. The device is idle when work() starts, and the time includes its finishing.
+struct Way {
+    std::function<void()> work;
+    std::function<void()> before = nullptr;
+    std::function<void()> after = nullptr;
+    int repeats = 1; // of work() in one timing; the result is for one
+};
+
+std::vector<timing> time_in_turn(std::vector<Way> ways, size_t rounds);
+timing time_alone(const Way &way, size_t rounds);
+
+struct Target {
+    enum {
+        none,
+        speed_at_least, // times the peer's speed
+        time_at_most    // times the peer's time
+    } kind;
+    double ratio;
+};
+
+void report(const std::string &work, timing ours, const char *peer, timing theirs, Target target,
+            size_t wrong);
+void report_share(const std::string &work, double share, bool at_least, double target,
+                  size_t wrong);
+
+void bench_add();
+void bench_call();
+void bench_sum();
+void bench_matrix();
+void bench_grow();
+void bench_fill_card();
+void bench_managed();
+void bench_append();
+void bench_push();
+void bench_rounds();
+void bench_pairs();
+void bench_cpu();

@@ -1,0 +1,37 @@
+# `make bench` times the library beside its peers. It needs a GPU with 64 GiB free, and the CUB of
+# CUDA 12.8 or newer. BENCH="add push" runs only those groups.
+bench_sources = \
+	tests/bench/add.cu \
+	tests/bench/append.cu \
+	tests/bench/bench.cu \
+	tests/bench/cpu.cu \
+	tests/bench/grow.cu \
+	tests/bench/managed.cu \
+	tests/bench/matrix.cu \
+	tests/bench/pairs.cu \
+	tests/bench/push.cu
+EXTRA_DIST += tests/bench/openmp.c
+
+if HAVE_CUDA
+EXTRA_PROGRAMS += tests/bench/bench
+CLEANFILES += tests/bench/bench
+tests_bench_bench_SOURCES = $(bench_sources) tests/bench/bench.cuh
+tests_bench_bench_LDFLAGS = -fopenmp
+tests_bench_bench_LDADD = tests/bench/openmp.o $(command_libs) $(CUDART_LIBS) -lcublas
+
+bench_objects = $(bench_sources:.cu=.$(OBJEXT))
+$(bench_objects): $(include_HEADERS) tests/bench/bench.cuh examples/pairs.cuh
+
+# By a rule of its own, so that the user's CFLAGS cannot weaken the peer.
+tests/bench/openmp.o: tests/bench/openmp.c lib/gpuvec.h $(bench_objects)
+	$(AM_V_CC)$(CC) -O3 -march=native -fopenmp -fPIC -I$(srcdir)/lib -c $(srcdir)/tests/bench/openmp.c -o $@
+
+# Growth varies from one process to the next, so it runs in several.
+bench: tests/bench/bench $(bin_PROGRAMS)
+	tests/bench/bench $(BENCH)
+	test -n '$(BENCH)' || for i in 2 3 4 5; do tests/bench/bench grow || exit; done
+else
+bench:
+	@echo 'make bench needs a build with CUDA' >&2; exit 1
+endif
+.PHONY: bench

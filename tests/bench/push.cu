@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: MIT
+// A filter that pushes into an empty array, beside CUB's selection; and the cost of a small round.
+#include "bench.cuh"
+
+#include <gpuvec.cuh>
+
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_select.cuh>
+#include <thrust/iterator/transform_iterator.h>
+
+constexpr size_t words = size_t{1} << 31;
+constexpr unsigned threads = 256, items = 16;
+
+struct Below {
+    unsigned bound;
+
+    // Multiplying spreads a word's 30 random bits evenly.
+    __host__ __device__ bool operator()(unsigned word) const
+    {
+        return word * 0x9e3779b1U < bound;
+    }
+};
+
+struct CountBelow {
+    Below keep;
+
+    __host__ __device__ size_t operator()(unsigned word) const
+    {
+        return keep(word);
+    }
+};
+
+__device__ static void load_items(const unsigned *input, unsigned (&mine)[items])
+{
+    const uint4 *vectors =
+        reinterpret_cast<const uint4 *>(input) + size_t{blockIdx.x} * threads * (items / 4);
+
+#pragma unroll
+    for (unsigned i = 0; i < items / 4; i++)
+        reinterpret_cast<uint4 *>(mine)[i] = vectors[i * threads + threadIdx.x];
+}
+
+__global__ static void __launch_bounds__(threads)
+    filter_by_block(const unsigned *input, Below below, gpuvec_sink sink)
+{
+    alignas(uint4) unsigned mine[items];
+    bool keep[items];
+
+    load_items(input, mine);
+#pragma unroll
+    for (unsigned i = 0; i < items; i++)
+        keep[i] = below(mine[i]);
+    gpuvec_push_block(sink, mine, keep);
+}
+
+__global__ static void __launch_bounds__(threads)
+    filter_by_item(const unsigned *input, Below below, gpuvec_sink sink)
+{
+    alignas(uint4) unsigned mine[items];
+
+    load_items(input, mine);
+#pragma unroll
+    for (unsigned word : mine) {
+        if (below(word))
+            gpuvec_push(sink, word);
+    }
+}
+
+namespace
+{
+struct Filter {
+    const unsigned *input;
+    Below below;
+    Buffer<> scratch{64 * MiB};
+    Buffer<size_t> device_count{1};
+    size_t kept = 0, held = 0, wrong = 0;
+    unsigned long long expected = 0;
+
+    size_t read_count() const
+    {
+        size_t count;
+
+        check(cudaMemcpy(&count, device_count, sizeof count, cudaMemcpyDeviceToHost));
+        return count;
+    }
+
+    void select(unsigned *output) const
+    {
+        size_t bytes = 64 * MiB;
+
+        check(cub::DeviceSelect::If(scratch, bytes, input, output,
+                                    static_cast<size_t *>(device_count), words, below));
+    }
+
+    // Also finds the right answer, so it runs first.
+    timing worst_case_buffer()
+    {
+        Buffer<unsigned> output(words);
+        timing time = time_alone({[&] { select(output); }}, 9);
+
+        kept = read_count();
+        expected = checksum(output, kept * sizeof(unsigned));
+        return time;
+    }
+
+    timing count_first()
+    {
+        unsigned *output;
+
+        return time_alone({[&] {
+                               size_t bytes = 64 * MiB;
+
+                               check(cub::DeviceReduce::Sum(
+                                   scratch, bytes,
+                                   thrust::make_transform_iterator(input, CountBelow{below}),
+                                   static_cast<size_t *>(device_count), words));
+                               check(cudaMalloc(&output, read_count() * sizeof(unsigned)));
+                               select(output);
+                           },
+                           {},
+                           [&] {
+                               wrong += checksum(output, kept * sizeof(unsigned)) != expected;
+                               check(cudaFree(output));
+                           }},
+                          9);
+    }
+
+    timing push(decltype(filter_by_block) *kernel, size_t rounds)
+    {
+        gpuvec_sink sink;
+        gpuvec *v;
+
+        return time_alone({[&] {
+                               check(gpuvec_push_begin(v, &sink, nullptr));
+                               kernel<<<words / threads / items, threads>>>(input, below, sink);
+                               check(gpuvec_push_end(v, nullptr, nullptr));
+                           },
+                           [&] { v = new_array(sizeof(unsigned)); },
+                           [&] {
+                               wrong +=
+                                   gpuvec_size(v) != kept ||
+                                   checksum(gpuvec_data(v), kept * sizeof(unsigned)) != expected;
+                               held = std::max(held, gpuvec_bytes_held(v));
+                               check(gpuvec_destroy(v, nullptr));
+                           }},
+                          rounds);
+    }
+};
+} // namespace
+
+void bench_push()
+{
+    const char *cub_select = "cub::DeviceSelect::If";
+    Buffer<unsigned> input(words);
+
+    randomize(input, words * sizeof(unsigned), 6);
+    Filter half{input, {UINT32_MAX / 2}};
+    timing theirs = half.worst_case_buffer(), ours = half.push(filter_by_block, 9);
+    timing two_passes = half.count_first(), singly = half.push(filter_by_item, 3);
+    report("keep half, push_block", ours, cub_select, theirs, {Target::speed_at_least, 0.97},
+           half.wrong);
+    report("keep half, push_block", ours, "count, allocate, select", two_passes,
+           {Target::speed_at_least, 1.65}, half.wrong);
+    report("keep half, push", singly, cub_select, theirs, {Target::time_at_most, 0}, half.wrong);
+
+    Filter few{input, {UINT32_MAX / 1000}};
+    theirs = few.worst_case_buffer();
+    ours = few.push(filter_by_block, 9);
+    singly = few.push(filter_by_item, 9);
+    report("keep 1 in 1000, push_block", ours, cub_select, theirs, {Target::speed_at_least, 1.3},
+           few.wrong);
+    report("keep 1 in 1000, push", singly, cub_select, theirs, {Target::time_at_most, 1.75},
+           few.wrong);
+    report_share("keep 1 in 1000: memory held, of CUB's output buffer",
+                 double(few.held) / (words * sizeof(unsigned)), false, 0.05, few.wrong);
+}
+
+__global__ static void push_own_index(gpuvec_sink sink)
+{
+    gpuvec_push(sink, threadIdx.x);
+}
+
+__global__ static void count_by_hand(unsigned *output, unsigned *counter)
+{
+    output[atomicAdd(counter, 1)] = threadIdx.x;
+}
+
+void bench_rounds()
+{
+    constexpr unsigned count = 100;
+    Buffer<unsigned> output(count), counter(1);
+    gpuvec *v = new_array(sizeof(unsigned));
+    size_t wrong = 0;
+    unsigned *counted;
+
+    check(cudaMallocHost(&counted, sizeof *counted));
+    auto round = [&] {
+        gpuvec_sink sink;
+
+        check(gpuvec_set_size(v, 0));
+        check(gpuvec_push_begin(v, &sink, nullptr));
+        push_own_index<<<1, count>>>(sink);
+        check(gpuvec_push_end(v, nullptr, nullptr));
+        wrong += gpuvec_size(v) != count;
+    };
+    auto by_hand = [&] {
+        check(cudaMemsetAsync(counter, 0, sizeof(unsigned)));
+        count_by_hand<<<1, count>>>(output, counter);
+        check(cudaMemcpyAsync(counted, counter, sizeof *counted, cudaMemcpyDeviceToHost));
+        check(cudaStreamSynchronize(nullptr));
+        wrong += *counted != count;
+    };
+    auto times = time_in_turn({{round, {}, {}, 1000}, {by_hand, {}, {}, 1000}}, 9);
+    wrong += checksum(gpuvec_data(v), count * sizeof(unsigned)) !=
+             checksum(output, count * sizeof(unsigned));
+    report("a round that pushes 100", times[0], "counter read back", times[1],
+           {Target::time_at_most, 1.5}, wrong);
+    check(cudaFreeHost(counted));
+    check(gpuvec_destroy(v, nullptr));
+}
