@@ -35,7 +35,7 @@ static void mapped_account(gpuvec *v, size_t bytes)
 static size_t mapped_allow(gpuvec *v, size_t needed, size_t wanted)
 {
     gpuvec_device *device = v->device;
-    size_t budget = gv_min(SLACK_BUDGET, device->facts.memory / 32);
+    size_t budget = gv_min(SLACK_BUDGET, device->facts.memory / 64);
     size_t base = whole_granules(v, gv_max(needed, v->asked));
     size_t spare = gv_excess(v->held, base);
     size_t used = atomic_load(&device->slack);
