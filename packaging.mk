@@ -3,6 +3,7 @@ EXTRA_DIST += bootstrap
 dist_doc_DATA = README
 
 include man/local.mk
+include tests/packaging/local.mk
 
 # bash-completion loads a file by the command's name.
 completiondir = $(datadir)/bash-completion/completions
@@ -48,7 +49,8 @@ if HAVE_CUDA
 deb_toolkit = NVCC='$(NVCC)' NVCCFLAGS='$(NVCCFLAGS)'
 endif
 
-clean-local:
+clean-local: clean-deb
+clean-deb:
 	rm -rf deb *.deb
 
 # The recorded interface: public types and functions, without paths, lines or the private calls.
@@ -56,7 +58,8 @@ EXTRA_DIST += abi/libgpuvec.abi abi/private.ignore
 shared_library = lib/.libs/libgpuvec.so
 describe_abi = abidw --no-architecture --no-comp-dir-path --no-corpus-path --no-elf-needed \
 	--no-show-locs --drop-undefined-syms --exported-interfaces-only --type-id-style hash \
-	--header-file $(srcdir)/lib/gpuvec.h --drop-private-types \
+	--header-file $(srcdir)/lib/gpuvec.h --header-file $(srcdir)/lib/gpuvec-sink.h \
+	--drop-private-types \
 	--suppressions $(srcdir)/abi/private.ignore $(shared_library)
 CLEANFILES += built.abi
 
@@ -70,4 +73,4 @@ update-abi: lib/libgpuvec.la
 	cd $(srcdir) && dpkg-gensymbols -q -c0 -t -plibgpuvec0 -v$(VERSION) \
 	    -e'$(abs_builddir)/$(shared_library)' -Odebian/libgpuvec0.symbols
 
-.PHONY: check-abi deb install-completion-links uninstall-completion-links update-abi
+.PHONY: check-abi clean-deb deb install-completion-links uninstall-completion-links update-abi

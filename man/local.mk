@@ -6,8 +6,10 @@ dist_man3_MANS = \
 	man/gpuvec_device_open.3 \
 	man/gpuvec_last_error.3 \
 	man/gpuvec_options_create.3 \
+	man/gpuvec_push_begin.3 \
 	man/gpuvec_reserve.3
 dist_man7_MANS = \
+	man/gpuvec-files.7 \
 	man/gpuvec-memory.7 \
 	man/gpuvec.7
 
