@@ -104,7 +104,9 @@ class Bench:
             text = path.read_bytes()
             path.write_bytes(text * 100)
             statement = NUMPY_TEXT.format(dtype, delimiter)
-            whole = self.compare(f"{count:,} {name}", statement, [path], [JOIN], {"cpu": 1})
+            whole = self.compare(
+                f"{count:,} {name}", statement, [path], [JOIN], {"cpu": 1, "gpu": 1}
+            )
             path.write_bytes(text * 25)
             line: list[str | Path] = [JOIN, "--device", self.devices[0], path, "-o"]
             quarter = statistics.median(self.seconds(line, self.folder / "ours.npy"))

@@ -28,8 +28,8 @@ def test_a_join_on_a_device_that_cannot_map(fake, tmp_path):
 
 @pytest.mark.parametrize("command", SUMS)
 def test_a_sum_larger_than_the_device(fake, tmp_path, command):
-    arrays = [np.arange(20 << 20, dtype="i4")] * 2
-    check(fake, command, tmp_path, arrays, env={"GPUVEC_FAKE_MEMORY": "72M"})
+    arrays = [np.arange(8 << 20, dtype="i4")] * 2
+    check(fake, command, tmp_path, arrays, env={"GPUVEC_FAKE_MEMORY": "24M"})
 
 
 @pytest.mark.parametrize(

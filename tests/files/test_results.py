@@ -39,11 +39,11 @@ def test_every_type_sums_in_both_layouts(target, tmp_path, command, dtype):
     [
         ((5_000_003,), "CC"),
         ((1500, 2100), "FF"),
-        ((700, 4500), "CF"),
-        ((700, 4500), "FFC"),
+        ((300, 9000), "CF"),
+        ((300, 9000), "FFC"),
         ((2, 1_300_000), "FC"),
         ((1_300_000, 2), "CF"),
-        ((130, 1, 150, 170), "FC"),
+        ((140, 1, 110, 170), "FC"),
         ((3, 500, 7, 90, 3), "CFF"),
     ],
     ids=str,
@@ -56,7 +56,7 @@ def test_arrays_of_many_tiles(target, tmp_path, command, shape, orders):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_types_layouts_and_byte_orders_all_mixed(target, tmp_path, command):
     kinds = ["i1", "u1", ">i2", "f2", ">f4", "f4", "f4", "f4", "f4", "u4", ">f8"]
-    arrays = [random_array(i, (300, 2100), kind, "FC"[i % 2]) for i, kind in enumerate(kinds)]
+    arrays = [random_array(i, (70, 8300), kind, "FC"[i % 2]) for i, kind in enumerate(kinds)]
     check(target, command, tmp_path, arrays)
 
 

@@ -8,7 +8,7 @@
  * Each run costs a system call. Reads overlap and writes to one file do not, so a crossed input
  * gets runs of this many bytes, and the rest of a tile goes to making the output's runs long.
  */
-#define CROSSED_RUN 1024
+#define CROSSED_RUN 512
 
 /* The side of a square that is transposed within the cache. */
 #define BLOCK 16

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* Unless layouts cross, a tile need only outweigh its calls, and a small one stays in the cache. */
+#define STRAIGHT_TILE ((size_t)1 << 20)
+
 /*
  * Text has to be parsed before its shape is known. A FIFO is drained at once, because its writer
  * may feed the next one only then, and so that it holds no descriptor.
@@ -65,24 +68,26 @@ static int settle_form(struct sum *sum)
 
 static int plan_tiles(struct sum *sum)
 {
-    size_t capacity = WINDOW / sum->form.type->size;
-    bool crossed = false, size_proven = false, scattered;
+    size_t capacity = STRAIGHT_TILE / sum->form.type->size;
+    bool crossed = false, size_proven = false;
 
     for (size_t i = 0; i < sum->input_count; i++)
         crossed |= sum_crosses(sum, &sum->inputs[i]);
-    if (sum->output.format->encode && !crossed) /* Then every thread can be making text. */
+    if (crossed)
+        capacity = WINDOW / sum->form.type->size;
+    else if (sum->output.format->encode) /* Then every thread can be making text. */
         capacity = ENCODED_BATCH;
     tiling_plan(&sum->tiling, &sum->form, crossed, capacity);
-    scattered = tiling_scatters(&sum->tiling);
+    sum->scattered = tiling_scatters(&sum->tiling);
     for (size_t i = 0; i < sum->input_count; i++) {
         struct input *input = &sum->inputs[i];
-        bool jumps = scattered || (sum_crosses(sum, input) && sum->tiling.tile_count > 1);
+        bool jumps = sum->scattered || (sum_crosses(sum, input) && sum->tiling.tile_count > 1);
 
         if (jumps && !input->seekable && input_spool(input, &sum->scratch))
             return sum->run->status;
         size_proven |= input->seekable;
     }
-    if (output_begin(&sum->output, &sum->form, scattered))
+    if (output_begin(&sum->output, &sum->form, sum->scattered))
         return sum->run->status;
     return size_proven ? output_reserve(&sum->output) : EXIT_DONE;
 }

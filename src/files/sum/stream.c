@@ -113,14 +113,20 @@ static int sum_tile(struct worker *worker)
 
 static void write_tile(struct worker *worker)
 {
+    /* The kernel takes one write to a file at a time, and a fight for each short run is slow. */
+    static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
     struct sum *sum = worker->sum;
     size_t size = sum->form.type->size;
     const char *next = worker->slots[0];
     struct runs runs;
 
     runs_begin(&runs, &worker->tile, false);
+    if (sum->scattered)
+        pthread_mutex_lock(&writing);
     while (!output_put(&sum->output, runs.first, next, runs.length) && runs_next(&runs))
         next += runs.length * size;
+    if (sum->scattered)
+        pthread_mutex_unlock(&writing);
     sum->bytes_done += worker->tile.count * size;
     run_progress(sum->run, sum->bytes_done, form_bytes(&sum->form));
 }

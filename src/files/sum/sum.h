@@ -14,6 +14,7 @@ struct sum {
     struct scratch scratch;
     struct form form; /* of the result */
     struct tiling tiling;
+    bool scattered; /* the tiles do not follow the output's order */
     struct output output;
     atomic_size_t next_tile;
     atomic_size_t bytes_done;
