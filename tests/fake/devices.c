@@ -149,12 +149,17 @@ CUresult serve_DevicePrimaryCtxRelease(CUdevice device)
 {
     CALL(0);
     struct gpu *gpu = gpu_at(device);
+    size_t retains = 0;
 
     RULE(gpu->retains, "the context is not retained");
     if (--gpu->retains == 0) {
         finish_all(gpu);
         gpu->lost = CUDA_SUCCESS;
     }
+    for (size_t i = 0; i < MAX_GPUS; i++)
+        retains += gpus[i].retains;
+    if (retains == 0)
+        last_context_released();
     return verdict;
 }
 
@@ -199,7 +204,7 @@ CUresult serve_CtxPushCurrent(CUcontext context)
 
 CUresult serve_CtxPopCurrent(CUcontext *context)
 {
-    CALL(0);
+    CALL(ENTRY);
     RULE(depth, "no context is current");
     *context = stack[--depth];
     return verdict;

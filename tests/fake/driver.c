@@ -9,16 +9,15 @@
 
 static pthread_mutex_t big_lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *call_name; /* without "cu" */
-static bool configured, initialized, forked;
+static bool configured, initialized, forked, shut_down;
 static size_t calls;
 static _Thread_local size_t delay;
 
 static struct {
-    size_t at;
+    size_t countdown;
     bool persistent;
     CUresult result;
-    char call[64];
-    bool entry;
+    const char *call;
 } failure;
 
 void violation(const char *format, ...)
@@ -68,25 +67,44 @@ static void configure(void)
     if (!settings.fail)
         return;
     code = strchr(settings.fail, ':');
-    failure.at = parse_size(settings.fail);
+    failure.countdown = parse_size(settings.fail);
     failure.persistent = strchr(settings.fail, '+');
     failure.result = code ? (CUresult)parse_size(code + 1) : CUDA_ERROR_UNKNOWN;
 }
 
 static CUresult failure_due(unsigned rules)
 {
-    if (calls == failure.at) {
-        snprintf(failure.call, sizeof failure.call, "cu%s", call_name);
-        failure.entry = rules & ENTRY;
-        settings.leaks |= failure.entry;
+    if (shut_down)
+        return CUDA_ERROR_DEINITIALIZED;
+    if (rules & ENTRY && failure.result != CUDA_ERROR_DEINITIALIZED)
+        return CUDA_SUCCESS;
+    if (failure.countdown && --failure.countdown == 0) {
+        failure.call = call_name;
         if (settings.fail)
-            fprintf(stderr, "fake libcuda: failing %s\n", failure.call);
-    } else if (!*failure.call || !failure.persistent || (rules & ENTRY && !failure.entry)) {
+            fprintf(stderr, "fake libcuda: failing cu%s\n", call_name);
+    } else if (!failure.call || !failure.persistent) {
         return CUDA_SUCCESS;
     }
     if (failure.result == CUDA_ERROR_ILLEGAL_ADDRESS && current_gpu())
         lose_context(current_gpu(), failure.result);
+    shut_down = failure.result == CUDA_ERROR_DEINITIALIZED;
+    for (size_t i = 0; i < MAX_GPUS && shut_down; i++)
+        lose_context(&gpus[i], failure.result);
     return failure.result;
+}
+
+void last_context_released(void)
+{
+    if (!shut_down)
+        return;
+    shut_down = false;
+    free_all_memory();
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        while (next_object(kind, NULL))
+            free_object(kind, next_object(kind, NULL));
+    }
+    for (size_t i = 0; i < MAX_GPUS; i++)
+        gpus[i].lost = CUDA_SUCCESS;
 }
 
 static void hang_if_asked(const struct gpu *gpu)
@@ -136,11 +154,10 @@ void end_call(const CUresult *verdict)
 void fake_fail(size_t nth, bool persistent, int result)
 {
     lock();
-    failure.at = nth ? calls + nth : 0;
+    failure.countdown = nth;
     failure.persistent = persistent;
     failure.result = (CUresult)result;
-    failure.call[0] = '\0';
-    failure.entry = false;
+    failure.call = NULL;
     unlock();
 }
 
@@ -156,12 +173,12 @@ static size_t locked_read(const size_t *value)
 
 const char *fake_failed_call(void)
 {
-    return failure.at && locked_read(&calls) >= failure.at ? failure.call : NULL;
-}
+    const char *call;
 
-bool fake_failed_entry(void)
-{
-    return fake_failed_call() && failure.entry;
+    lock();
+    call = failure.call;
+    unlock();
+    return call;
 }
 
 size_t fake_calls(void)
@@ -213,6 +230,7 @@ static const struct error {
 } errors[] = {
     ERROR(INVALID_VALUE, "invalid argument"),
     ERROR(OUT_OF_MEMORY, "out of memory"),
+    ERROR(DEINITIALIZED, "driver shutting down"),
     ERROR(INVALID_HANDLE, "invalid resource handle"),
     ERROR(ILLEGAL_ADDRESS, "an illegal memory access was encountered"),
     ERROR(NOT_SUPPORTED, "operation not supported"),

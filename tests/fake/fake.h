@@ -40,18 +40,17 @@
 #define FAKE_VIOLATION 70
 
 /*
- * Fails the nth call from now, or none for 0, with a CUresult. CUDA_ERROR_ILLEGAL_ADDRESS also
- * loses the context. A wait fails after waiting, and a call that gives something back after giving
- * it back. If `persistent`, so do all later calls, apart from those that only make a context
- * current, unless the nth was one of them.
+ * Fails the nth call from now, or none for 0, with a CUresult, and if `persistent` all later ones.
+ * A wait fails after waiting, and a call that gives something back after giving it back.
+ *
+ * CUDA_ERROR_ILLEGAL_ADDRESS also loses the context. CUDA_ERROR_DEINITIALIZED shuts the driver down
+ * until the last context is released, which frees everything. It is the only way that the calls
+ * which make a context current can fail, so for any other result they do not count.
  */
 void fake_fail(size_t nth, bool persistent, int result);
 
-/* The first call that fake_fail() has failed, or NULL. */
+/* The first call that fake_fail() has failed, without its "cu", or NULL. */
 const char *fake_failed_call(void);
-
-/* Whether that call was one without which no context is current, so that nothing can be freed. */
-bool fake_failed_entry(void);
 
 size_t fake_calls(void);   /* so far */
 size_t fake_objects(void); /* that are alive: allocations, mappings, streams and so on */

@@ -50,14 +50,14 @@ struct CUstream_st {
 };
 
 struct gpu {
-    int number;
     struct CUctx_st primary;
     size_t retains;
-    CUresult lost;
     size_t used, managed;
-    struct CUstream_st legacy;
     struct work *queue; /* of all its streams, oldest first */
     size_t queued, queued_kernels, kernels_run;
+    struct CUstream_st legacy;
+    int number;
+    CUresult lost;
 };
 
 extern struct gpu gpus[MAX_GPUS];
@@ -85,6 +85,7 @@ CUresult begin_call(const char *function, unsigned rules);
 void end_call(const CUresult *verdict);
 void lock(void);
 void unlock(void);
+void last_context_released(void);
 void delay_caller(size_t milliseconds);
 
 #define RULE(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))
@@ -155,6 +156,8 @@ struct region *region_at(const void *address);
 struct mapping *mapping_at(const struct region *region, const void *address);
 void add_mapping(struct region *region, size_t offset, struct block *block, bool accessible);
 void remove_mapping(struct region *region, struct mapping *mapping);
+void free_all_memory(void);
+void free_region(struct region *region);
 void guard_managed(const struct gpu *gpu, bool from_host);
 /* `gpu` is the one whose kernel does this, or NULL for a copy, which reaches any memory. */
 void load(const struct gpu *gpu, void *to, const void *from, size_t bytes);

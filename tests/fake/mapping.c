@@ -4,7 +4,14 @@
 
 #include <sys/mman.h>
 
-static size_t reserved;
+static size_t addresses_left(void)
+{
+    size_t left = settings.addresses;
+
+    for (struct region *region = NULL; (region = next_object(REGION, region));)
+        left -= region->kind == RESERVED ? region->bytes : 0;
+    return left;
+}
 
 static void require_granules(CUdeviceptr address, size_t bytes)
 {
@@ -68,13 +75,12 @@ CUresult serve_MemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alig
 
     require_granules(hint, bytes);
     RULE(flags == 0 && alignment <= granule, "the flags or the alignment are not served");
-    start = bytes <= settings.addresses - reserved ? closed_addresses(bytes + granule) : NULL;
+    start = bytes <= addresses_left() ? closed_addresses(bytes + granule) : NULL;
     if (!start)
         return CUDA_ERROR_OUT_OF_MEMORY;
     before = granule - (uintptr_t)start % granule;
     munmap(start, before);
     munmap(start + before + bytes, granule - before);
-    reserved += bytes;
     *address = (uintptr_t)new_region(RESERVED, start + before, bytes)->start;
     return CUDA_SUCCESS;
 }
@@ -86,9 +92,7 @@ CUresult serve_MemAddressFree(CUdeviceptr address, size_t bytes)
 
     RULE(bytes == region->bytes, "the range is only part of a reservation");
     RULE(!region->mappings, "memory is still mapped there");
-    munmap(region->start, bytes);
-    reserved -= bytes;
-    free_object(REGION, region);
+    free_region(region);
     return verdict;
 }
 

@@ -21,7 +21,8 @@ struct block *new_block(struct gpu *gpu, size_t bytes)
                   -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    madvise(memory, bytes, MADV_HUGEPAGE);
+    if (bytes > 2 * GV_MIB && bytes < GV_GIB)
+        madvise(memory, bytes, MADV_HUGEPAGE);
     memset(memory, 0xd7, gv_min(bytes, gv_min(SPOILT, 2 * settings.granularity)));
     if (gpu)
         gpu->used += bytes;
@@ -159,6 +160,29 @@ struct region *new_region(enum region_kind kind, char *start, size_t bytes)
     return region;
 }
 
+void free_region(struct region *region)
+{
+    while (region->mappings)
+        remove_mapping(region, region->mappings);
+    if (region->kind == RESERVED || region->kind == DEVICE)
+        munmap(region->start, region->bytes);
+    if (region->kind == MANAGED)
+        region->gpu->managed -= region->bytes;
+    free_object(REGION, region);
+}
+
+void free_all_memory(void)
+{
+    struct block *block;
+
+    while (next_object(REGION, NULL))
+        free_region(next_object(REGION, NULL));
+    while ((block = next_object(BLOCK, NULL))) {
+        block->released = true;
+        drop_block(block);
+    }
+}
+
 char *closed_addresses(size_t bytes)
 {
     char *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -190,12 +214,7 @@ static void release(char *start, bool pinned)
     RULE(region && region->start == start && region->kind != RESERVED &&
              pinned == (region->kind == PINNED),
          "%p is not an allocation that this call frees", start);
-    remove_mapping(region, region->mappings);
-    if (region->kind == DEVICE)
-        munmap(start, region->bytes);
-    if (region->kind == MANAGED)
-        region->gpu->managed -= region->bytes;
-    free_object(REGION, region);
+    free_region(region);
 }
 
 CUresult serve_MemGetInfo(size_t *free_bytes, size_t *total)

@@ -9,4 +9,5 @@ void add_common_tests(void)
     add_arithmetic_tests();
     add_pattern_tests();
     add_memory_tests();
+    add_model_tests();
 }

@@ -111,9 +111,19 @@ START_TEST(more_than_is_free_is_a_refusal_and_not_a_kill)
 }
 END_TEST
 
+START_TEST(the_cpu_has_no_kernels_to_push)
+{
+    gpuvec *v = new_mapped(1);
+
+    FAILS(gpuvec_push_begin(v, &(gpuvec_sink){0}, NULL), GPUVEC_ERR_UNSUPPORTED);
+    destroy(v);
+}
+END_TEST
+
 void add_cpu_tests(void)
 {
-    TCase *cpu = ADD_TESTS("cpu", "", more_than_is_free_is_a_refusal_and_not_a_kill);
+    TCase *cpu = ADD_TESTS("cpu", "", more_than_is_free_is_a_refusal_and_not_a_kill,
+                           the_cpu_has_no_kernels_to_push);
 
     tcase_add_loop_test(cpu, free_memory_is_within_every_cgroup, 0, (int)GV_LENGTH(machines));
 }

@@ -68,8 +68,10 @@ struct kind {
 };
 #define KIND_COUNT 5
 extern const struct kind kinds[KIND_COUNT];
+/* NOLINTBEGIN(bugprone-macro-parentheses): k is a name to declare. */
 #define EACH_KIND(k) \
     for (const struct kind *k = kinds; k < kinds + KIND_COUNT && (note("%s", k->name), 1); k++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 gpuvec_status try_array(gpuvec **out, size_t element_size, struct recipe recipe);
 gpuvec *new_array(size_t element_size, struct recipe recipe);
@@ -124,6 +126,7 @@ void add_contents_tests(void);
 void add_arithmetic_tests(void);
 void add_pattern_tests(void);
 void add_memory_tests(void);
+void add_model_tests(void);
 void add_huge_tests(void);
 
 /* For the fake driver and a real one. */
@@ -131,8 +134,11 @@ void add_driver_tests(void);
 void add_stream_tests(void);
 void add_context_tests(void);
 
-/* For one target. */
+/* For the CPU or the fake driver. */
+void add_host_fault_tests(void);
 void add_cpu_tests(void);
 void add_pose_tests(void);
+void add_pushing_tests(void);
+void add_driver_fault_tests(void);
 
 #endif

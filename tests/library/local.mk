@@ -1,6 +1,9 @@
 # The same cases run on the CPU, on the fake driver and on a real GPU: see docs/testing.md.
 check_cppflags = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(CHECK_CFLAGS)
 check_ldadd = tests/library/libcases.la lib/libinternal.la $(CHECK_LIBS)
+# What host-faults.c counts and fails.
+wraps = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=posix_memalign \
+	-Wl,--wrap=free,--wrap=mmap,--wrap=munmap,--wrap=mprotect,--wrap=pthread_create
 
 include tests/fake/local.mk
 
@@ -12,11 +15,15 @@ tests_library_libcases_la_SOURCES = \
 	tests/library/array.c \
 	tests/library/common.c \
 	tests/library/contents.c \
+	tests/library/faults.c \
+	tests/library/faults.h \
 	tests/library/growth.c \
 	tests/library/harness.c \
 	tests/library/harness.h \
+	tests/library/host-faults.c \
 	tests/library/huge.c \
 	tests/library/memory.c \
+	tests/library/model.c \
 	tests/library/pattern.c \
 	tests/library/reference.c \
 	tests/library/reference.h
@@ -26,6 +33,7 @@ TESTS += tests/library/check-cpu tests/library/check-gpu
 tests_library_check_cpu_SOURCES = tests/library/check-cpu.c tests/library/cpu.c
 tests_library_check_cpu_CPPFLAGS = $(check_cppflags)
 tests_library_check_cpu_LDADD = $(check_ldadd)
+tests_library_check_cpu_LDFLAGS = $(wraps)
 tests_library_check_gpu_SOURCES = tests/library/check-gpu.c
 tests_library_check_gpu_CPPFLAGS = $(check_cppflags)
 tests_library_check_gpu_LDADD = $(check_ldadd)
@@ -40,11 +48,19 @@ tests_library_libcases_la_SOURCES += \
 
 # The fake is linked in, so that dlopen() finds it, and LD_LIBRARY_PATH cannot bring a real driver.
 check_PROGRAMS += tests/library/check-fake
+TESTS += tests/library/check-fake
 tests_library_check_fake_CPPFLAGS = $(check_cppflags)
 tests_library_check_fake_LDADD = $(check_ldadd) tests/fake/libcuda.la
-tests_library_check_fake_LDFLAGS = -no-install -Wl,--disable-new-dtags
+tests_library_check_fake_LDFLAGS = $(wraps) -no-install -Wl,--disable-new-dtags
 tests_library_check_fake_SOURCES = \
 	tests/library/check-fake.c \
-	tests/library/poses.c
+	tests/library/driver-faults.c \
+	tests/library/poses.c \
+	tests/library/pushing.c
 endif
 endif
+
+python_tests += tests/library/test_command_faults.py tests/library/test_library.py
+EXTRA_DIST += tests/library/binding.py
+
+include tests/library/tools.mk

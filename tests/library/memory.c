@@ -128,8 +128,7 @@ static void fill_the_card(size_t array_count)
         arrays[i] = new_mapped(8);
     for (; grow_with_words(arrays[turn], step, turn); turn = (turn + 1) % array_count)
         used += 8 * step;
-    /* Below 16 GiB the budget of slack alone is 1/32 of the card. */
-    AT_MOST(left / 100 * (left < 32 * GV_GIB ? 96 : 97), used);
+    AT_MOST(left / 100 * 97, used);
     for (size_t i = 0; i < array_count; i++)
         check_words(arrays[i], i);
 

@@ -135,6 +135,29 @@ START_TEST(shrinking_on_a_full_card_keeps_the_contents)
 }
 END_TEST
 
+/* If neither the smaller piece nor the old one can be mapped, the next call maps it again. */
+START_TEST(a_piece_that_a_failed_shrink_left_unmapped_comes_back)
+{
+    const size_t size = 2 * GV_MIB + 2;
+    gpuvec *v = new_copy(kinds->recipe, "", 1);
+    char found[2];
+
+    OK(gpuvec_reserve(v, 8 * GV_MIB, NULL));
+    OK(gpuvec_resize(v, size, NULL));
+    OK(gpuvec_write(v, size - 2, 2, "ab", NULL));
+    for (size_t nth = 1; !v->torn; nth++) {
+        fake_fail(nth, true, CUDA_ERROR_UNKNOWN);
+        FAILS(gpuvec_shrink_to_fit(v, NULL), GPUVEC_ERR_DRIVER);
+    }
+    FAILS(gpuvec_fill(v, size - 1, 1, "c", NULL), GPUVEC_ERR_DRIVER);
+    fake_fail(0, false, 0);
+    OK(gpuvec_fill(v, size - 1, 1, "c", NULL));
+    OK(gpuvec_read(v, size - 2, 2, found, NULL));
+    SAME_BYTES(found, "ac", 2);
+    destroy(v);
+}
+END_TEST
+
 START_TEST(managed_memory_never_passes_the_cards_free_memory)
 {
     gpuvec *a, *b;
@@ -232,6 +255,7 @@ START_TEST(each_array_waits_on_its_own_device)
 {
     gpuvec_device *second;
     gpuvec *here, *there;
+    CUstream stream;
     size_t left;
     char *data;
 
@@ -245,6 +269,10 @@ START_TEST(each_array_waits_on_its_own_device)
     OK(gpuvec_append(there, "\3", 1, NULL));
     EQUAL(free_memory(), left);
     FAILS(gpuvec_add(second, GPUVEC_U8, data, data, at(here, 0), 1, NULL), GPUVEC_ERR_INVALID);
+
+    stream = new_stream();
+    FAILS(gpuvec_add(second, GPUVEC_U8, data, data, data, 1, stream), GPUVEC_ERR_INVALID);
+    CU(gv_cu.StreamDestroy(stream));
 
     double_slowly(here, 1, NULL);
     OK(gpuvec_add(second, GPUVEC_U8, data, data, data, 1, NULL));
@@ -322,6 +350,7 @@ void add_pose_tests(void)
         "poses", "", with_few_addresses_a_lower_maximum_helps,
         a_full_card_opens_and_says_what_is_free, a_hopeless_request_takes_no_memory_on_its_way,
         shrinking_on_a_full_card_keeps_the_contents,
+        a_piece_that_a_failed_shrink_left_unmapped_comes_back,
         managed_memory_never_passes_the_cards_free_memory,
         moving_storage_does_without_slack_that_does_not_fit, managed_memory_may_be_absent,
         managed_memory_works_without_concurrent_access,
