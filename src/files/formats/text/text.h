@@ -130,7 +130,7 @@ int values_add(struct values *values, const struct number *number, struct span c
 int values_finish(struct values *values);
 void values_close(struct values *values);
 
-/* table.c and write.c */
+/* For text.c, from table.c and write.c */
 
 int text_decode(struct input *input, struct store *store);
 char *text_encode(const struct output *output, char *to, size_t first, const void *elements,

@@ -113,12 +113,13 @@ static int check_last_title(const struct titles *titles, const struct lines *lin
                             size_t columns)
 {
     struct census census = last_census(titles, separator);
+    bool as_wide = census.numbers + census.words == columns;
+    bool annotated = census.starts_as_data && census.numbers > census.words;
     bool mostly_data = 2 * (census.numbers + census.suspects) > columns;
     /* Between blanks, a number may be part of a phrase such as "Run 3". */
     bool has_data = census.numbers && (separator != BLANKS || census.starts_as_data);
 
-    if (titles->count && census.words && census.numbers + census.words == columns &&
-        (mostly_data || has_data))
+    if (titles->count && census.words && (annotated || (as_wide && (mostly_data || has_data))))
         return line_fail(lines->input, titles->list[titles->count - 1].line,
                          "'%.*s' is not a number; if the line is a title, start it with #",
                          SHOWN(census.first_word));
