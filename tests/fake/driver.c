@@ -74,11 +74,15 @@ static void configure(void)
 
 static CUresult failure_due(unsigned rules)
 {
+    bool due;
+
     if (shut_down)
         return CUDA_ERROR_DEINITIALIZED;
     if (rules & ENTRY && failure.result != CUDA_ERROR_DEINITIALIZED)
         return CUDA_SUCCESS;
-    if (failure.countdown && --failure.countdown == 0) {
+    due = failure.countdown == 1;
+    failure.countdown = gv_excess(failure.countdown, 1);
+    if (due) {
         failure.call = call_name;
         if (settings.fail)
             fprintf(stderr, "fake libcuda: failing cu%s\n", call_name);
