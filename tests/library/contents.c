@@ -89,6 +89,27 @@ START_TEST(large_host_copies_arrive_whole)
 }
 END_TEST
 
+/* The source ends where its allocation does, so that a sanitizer sees a load past it. */
+START_TEST(large_device_copies_stop_at_both_ends)
+{
+    const size_t sizes[] = {GV_MIB, GV_MIB + 16, GV_MIB + 4112, GV_MIB + 7}, total = GV_MIB + 8192;
+    unsigned char *host = random_bytes(total), *expected = random_bytes(total);
+    gpuvec *source = new_copy(kinds[1].recipe, host, total);
+    gpuvec *v = new_copy(kinds[1].recipe, expected, total);
+
+    for (size_t i = 0; i < GV_LENGTH(sizes); i++) {
+        note("%zu bytes", sizes[i]);
+        OK(gpuvec_write(v, 48, sizes[i], at(source, total - sizes[i]), NULL));
+        memcpy(expected + 48, host + total - sizes[i], sizes[i]);
+        HOLDS(v, expected, total);
+    }
+    destroy(source);
+    destroy(v);
+    free(host);
+    free(expected);
+}
+END_TEST
+
 static void check_fill(gpuvec *v, size_t first, size_t count, struct gpuvec_launch launch)
 {
     size_t size = v->element_size, total = first + count + 2;
@@ -189,5 +210,6 @@ void add_contents_tests(void)
     ADD_TESTS("contents", "", any_kind_of_memory_is_a_source_and_a_destination,
               an_array_is_its_own_source, large_host_copies_arrive_whole,
               fills_take_any_element_at_any_offset, unreachable_memory_is_invalid);
-    ADD_TESTS("fill-kernels", "kernels", fills_work_in_any_storage_and_launch);
+    ADD_TESTS("contents-kernels", "kernels", large_device_copies_stop_at_both_ends,
+              fills_work_in_any_storage_and_launch);
 }
