@@ -15,5 +15,6 @@ noinst_LTLIBRARIES =
 include lib/local.mk
 include src/local.mk
 include tests/local.mk
+include bindings/local.mk
 include examples/local.mk
 include packaging.mk
