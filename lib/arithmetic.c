@@ -166,3 +166,12 @@ gpuvec_status gpuvec_add_2d(gpuvec_device *device, gpuvec_type type, void *out,
                                            },
                                            stream);
 }
+
+gpuvec_status gpuvec_private_add_untiled(gpuvec_device *device, gpuvec_type type, void *out,
+                                         const void *a, const void *b, size_t side,
+                                         gpuvec_stream stream)
+{
+    struct gv_matrices matrices = {type, out, a, b, .untiled = true, .rows = side, .columns = side};
+
+    return device->backend->add_transposed(device, &matrices, stream);
+}

@@ -57,6 +57,7 @@ struct gv_matrices {
     const void *a;
     const void *b;
     bool a_column_major;
+    bool untiled; /* for comparison only; `a` is then row-major */
     size_t rows;
     size_t columns;
 };
@@ -103,6 +104,8 @@ struct gv_backend {
                                    gpuvec_stream stream);
     gpuvec_status (*pattern_check)(gpuvec_device *device, const struct gpuvec_pattern *pattern,
                                    struct gpuvec_fault *fault, gpuvec_stream stream);
+    gpuvec_status (*shared_check)(gpuvec_device *device, uint64_t seed,
+                                  struct gpuvec_shared_report *report);
 };
 
 /* Each returns a device of its own type, with the members above `index` set. */

@@ -181,10 +181,10 @@ template <class T> __device__ inline T *gpuvec_claim(gpuvec_sink sink, size_t co
 {
     using namespace gpuvec_detail;
 
-    if (!fits<T>(sink, count))
-        return nullptr;
     if (count == 0) // An empty moving array has no address, and NULL would read as a refusal.
         return static_cast<T *>(sink.data ? sink.data : sink.counters);
+    if (!fits<T>(sink, count))
+        return nullptr;
     u64 counted = min(static_cast<u64>(count), sink.max_size + 1);
     if (count >> 16 && (acquire_on_device(&sink.counters->limit) & GPUVEC_SINK_CLOSED))
         counted = 0;

@@ -55,10 +55,12 @@ kernel_sources = \
 	lib/cuda/kernels/add.cuh \
 	lib/cuda/kernels/arguments.h \
 	lib/cuda/kernels/classic.cuh \
+	lib/cuda/kernels/copy.cuh \
 	lib/cuda/kernels/fill.cuh \
 	lib/cuda/kernels/kernels.cu \
 	lib/cuda/kernels/lanes.cuh \
 	lib/cuda/kernels/pattern.cuh \
+	lib/cuda/kernels/shared.cuh \
 	lib/cuda/kernels/span.cuh \
 	lib/cuda/kernels/staged.cuh \
 	lib/cuda/kernels/transposed.cuh
@@ -99,6 +101,7 @@ lib_libinternal_la_SOURCES += \
 	lib/cuda/mapping.c \
 	lib/cuda/memory.c \
 	lib/cuda/module.c \
+	lib/cuda/nvml.c \
 	lib/cuda/pattern.c \
 	lib/cuda/stages.c
 

@@ -17,3 +17,10 @@ gpuvec_status gpuvec_private_pattern_check(gpuvec_device *device,
     return pattern->count ? device->backend->pattern_check(device, pattern, fault, stream)
                           : GPUVEC_OK;
 }
+
+gpuvec_status gpuvec_private_shared_check(gpuvec_device *device, uint64_t seed,
+                                          struct gpuvec_shared_report *report)
+{
+    *report = (struct gpuvec_shared_report){0};
+    return device->backend->shared_check(device, seed, report);
+}

@@ -54,6 +54,15 @@ static gpuvec_status cpu_prefetch(gpuvec_device *device, const char *address, si
     return cpu_idle(device, stream);
 }
 
+/* The CPU has no multiprocessors, so there is nothing to reach. */
+static gpuvec_status cpu_shared_check(gpuvec_device *device, uint64_t seed,
+                                      struct gpuvec_shared_report *report)
+{
+    (void)seed;
+    (void)report;
+    return cpu_idle(device, NULL);
+}
+
 static const struct gv_backend cpu_backend = {
     .close = cpu_close,
     .free_memory = gv_cpu_free_memory,
@@ -76,6 +85,7 @@ static const struct gv_backend cpu_backend = {
     .add_transposed = gv_cpu_add_transposed,
     .pattern_write = gv_cpu_pattern_write,
     .pattern_check = gv_cpu_pattern_check,
+    .shared_check = cpu_shared_check,
 };
 
 gpuvec_status gv_cpu_open(gpuvec_device **out)

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 static inline uint32_t bits_of(float value)
 {
     uint32_t bits;
@@ -50,12 +54,12 @@ static inline uint16_t narrow_f16(float value)
     return (uint16_t)(pick(size > 0x7f800000, 0x7e00, finite) | (bits_of(value) >> 16 & 0x8000));
 }
 
+/* A NaN that comes of adding two bf16 values has no low bits set, so rounding leaves it a NaN. */
 static inline uint16_t narrow_bf16(float value)
 {
     uint32_t bits = bits_of(value);
 
-    return (uint16_t)pick((bits & 0x7fffffff) > 0x7f800000, 0x7fc0,
-                          (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    return (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
 typedef uint8_t lane_u8;
@@ -90,6 +94,22 @@ GV_TYPES(PLAIN_LOOP)
 #define AVX2_LOOP(NAME, name, bytes, lane) __attribute__((target("avx2"))) LOOP(avx2_##name, lane)
 #define AVX2_ENTRY(NAME, name, bytes, lane) avx2_##name,
 GV_TYPES(AVX2_LOOP)
+
+/* Converting f16 by hand is slower than memory. Every processor with AVX2 can do it itself. */
+__attribute__((target("avx2,f16c"))) static void f16c_f16(void *out, const void *a, const void *b,
+                                                          size_t count)
+{
+    size_t vectors = count / 8;
+
+    for (size_t i = 0; i < vectors; i++) {
+        __m256 x = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)a + i));
+        __m256 y = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)b + i));
+
+        _mm_storeu_si128((__m128i_u *)out + i, _mm256_cvtps_ph(x + y, _MM_FROUND_TO_NEAREST_INT));
+    }
+    avx2_f16((__m128i_u *)out + vectors, (const __m128i_u *)a + vectors,
+             (const __m128i_u *)b + vectors, count % 8);
+}
 #endif
 
 gv_cpu_loop *gv_cpu_loop_for(gpuvec_type type)
@@ -99,7 +119,7 @@ gv_cpu_loop *gv_cpu_loop_for(gpuvec_type type)
     static gv_cpu_loop *const avx2[] = {GV_TYPES(AVX2_ENTRY)};
 
     if (__builtin_cpu_supports("avx2"))
-        return avx2[type];
+        return type == GPUVEC_F16 ? f16c_f16 : avx2[type];
 #endif
     return plain[type];
 }

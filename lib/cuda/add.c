@@ -80,18 +80,16 @@ gpuvec_status gv_gpu_sum(gpuvec_device *device, const struct gv_sum *sum,
 gpuvec_status gv_gpu_add_transposed(gpuvec_device *device, const struct gv_matrices *matrices,
                                     gpuvec_stream stream)
 {
-    static const enum gv_kernel by_size[] = {
-        [1] = GV_KERNEL_transposed_1,
-        [2] = GV_KERNEL_transposed_2,
-        [4] = GV_KERNEL_transposed_4,
-        [8] = GV_KERNEL_transposed_8,
-    };
-    size_t size = gv_type_size(matrices->type);
-    struct gv_grid grid = {
+    struct gv_grid tiles = {
         gv_divide_up(matrices->rows, GV_TILE) * gv_divide_up(matrices->columns, GV_TILE),
-        GV_THREADS,
-        GV_TILE_BYTES(size),
+        GV_MAX_THREADS,
+        GV_TILE_BYTES(gv_type_size(matrices->type)),
     };
+    struct gv_grid elements = {gv_divide_up(matrices->rows * matrices->columns, GV_THREADS),
+                               GV_THREADS, 0};
 
-    return gv_gpu_launch(gv_gpu(device), by_size[size], grid, matrices, stream);
+    if (matrices->untiled)
+        return gv_gpu_launch(gv_gpu(device), GV_KERNEL_classic_transposed, elements, matrices,
+                             stream);
+    return gv_gpu_launch(gv_gpu(device), GV_KERNEL_transposed, tiles, matrices, stream);
 }

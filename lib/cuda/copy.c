@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Copies. Host memory passes through pinned stages: a small source, so that it can be reused at
- * once without waiting for the stream, and a large pageable one, so that several threads can feed
+ * Copies. Pageable memory passes through pinned stages: a small source, so that it can be reused at
+ * once without waiting for the stream, and a large one, so that several threads can feed
  * the bus where the driver would use one.
  */
 #include "cuda/gpu.h"
@@ -112,6 +112,23 @@ static CUresult choose_way(struct transfer *t, enum gv_place place)
     return copy_and_wait(t->to, t->from, t->bytes, t->stream);
 }
 
+/* On pieces of some MiB, our kernel is faster than the driver's copy. */
+static bool suits_kernel(const struct transfer *t, enum gv_place place)
+{
+    return t->inward && place == GV_PLACE_DEVICE && t->bytes >= GV_MIB &&
+           ((uintptr_t)t->to | (uintptr_t)t->from | t->bytes) % GV_VECTOR == 0 &&
+           gv_gpu_is_resident(t->to) && gv_gpu_is_resident(t->from);
+}
+
+static gpuvec_status copy_by_kernel(const struct transfer *t)
+{
+    struct gv_copy_arguments copy = {t->to, t->from, t->bytes / GV_VECTOR};
+    struct gv_grid grid = {gv_divide_up(copy.vectors, (size_t)GV_THREADS * GV_COPY_ROUNDS),
+                           GV_THREADS, 0};
+
+    return gv_gpu_launch(t->gpu, GV_KERNEL_copy, grid, &copy, t->stream);
+}
+
 static gpuvec_status run(struct transfer *transfer, enum gv_place place)
 {
     struct gv_scope scope;
@@ -119,7 +136,10 @@ static gpuvec_status run(struct transfer *transfer, enum gv_place place)
 
     if (status)
         return status;
-    return gv_gpu_leave(transfer->gpu, &scope, choose_way(transfer, place), "copy");
+    if (!suits_kernel(transfer, place))
+        return gv_gpu_leave(transfer->gpu, &scope, choose_way(transfer, place), "copy");
+    gv_gpu_leave(transfer->gpu, &scope, CUDA_SUCCESS, NULL);
+    return copy_by_kernel(transfer);
 }
 
 gpuvec_status gv_gpu_copy_in(gpuvec_device *device, void *to, const void *from, enum gv_place place,

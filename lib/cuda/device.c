@@ -48,6 +48,7 @@ static const struct gv_backend gpu_backend = {
     .add_transposed = gv_gpu_add_transposed,
     .pattern_write = gv_gpu_pattern_write,
     .pattern_check = gv_gpu_pattern_check,
+    .shared_check = gv_gpu_shared_check,
 };
 
 static gpuvec_status start_context(struct gv_gpu *gpu, int index)

@@ -96,6 +96,8 @@ gpuvec_status gv_gpu_trim(gpuvec_device *device, struct gv_piece *piece, size_t 
 gpuvec_status gv_gpu_free_memory(gpuvec_device *device, size_t *bytes);
 gpuvec_status gv_gpu_locate(gpuvec_device *device, const void *const *ranges, size_t count,
                             size_t bytes, enum gv_place *places);
+/* Inside a scope: whether this is device memory, and neither managed nor on the host. */
+bool gv_gpu_is_resident(const void *address);
 gpuvec_status gv_gpu_allocate(gpuvec_device *device, enum gv_memory kind, size_t bytes,
                               char **address);
 void gv_gpu_release(gpuvec_device *device, enum gv_memory kind, char *address, size_t bytes);
@@ -127,5 +129,7 @@ gpuvec_status gv_gpu_pattern_write(gpuvec_device *device, const struct gpuvec_pa
                                    gpuvec_stream stream);
 gpuvec_status gv_gpu_pattern_check(gpuvec_device *device, const struct gpuvec_pattern *pattern,
                                    struct gpuvec_fault *fault, gpuvec_stream stream);
+gpuvec_status gv_gpu_shared_check(gpuvec_device *device, uint64_t seed,
+                                  struct gpuvec_shared_report *report);
 
 #endif

@@ -65,6 +65,17 @@ gpuvec_status gv_gpu_locate(gpuvec_device *device, const void *const *ranges, si
     return gv_gpu_leave(gv_gpu(device), &scope, result, "look up a pointer");
 }
 
+bool gv_gpu_is_resident(const void *address)
+{
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    unsigned type = 0, managed = 0;
+    void *values[] = {&type, &managed};
+
+    gv_cu.PointerGetAttributes(GV_LENGTH(names), names, values, gv_address(address));
+    return type == CU_MEMORYTYPE_DEVICE && !managed;
+}
+
 /* The driver would grant more than the card has, and using it all can hang the GPU. */
 static gpuvec_status book_managed(struct gv_gpu *gpu, size_t bytes)
 {

@@ -6,8 +6,8 @@
 
 _Static_assert(sizeof(gpuvec_sink) == 64, "the sink's layout is frozen");
 
-/* Kernels report their progress about this often. */
-#define REPORT_BYTES (512 * GV_KIB)
+/* Kernels report their progress about this often. Reports queue on the bus, a microsecond each. */
+#define REPORT_BYTES (8 * GV_MIB)
 #define NO_REPORTS 63
 
 static gpuvec_sink make_sink(const gpuvec *v, const struct gv_channel *channel)

@@ -25,15 +25,29 @@ static void from_device()
                        check(cudaMemcpyAsync(fixed + done, from, piece, cudaMemcpyDeviceToDevice));
                    })},
                    5);
-    timing ours = time_alone({each_piece([&](const char *from, size_t) {
-                                  check(gpuvec_append(v, from, piece, nullptr));
-                              }),
-                              [&] { v = new_array(1); },
-                              [&] {
-                                  wrong += differences(gpuvec_data(v), fixed, total);
-                                  check(gpuvec_destroy(v, nullptr));
-                              }},
-                             9);
+    Way grow = {each_piece([&](const char *from, size_t) {
+                    check(gpuvec_append(v, from, piece, nullptr));
+                }),
+                [&] { v = new_array(1); },
+                [&] {
+                    wrong += differences(gpuvec_data(v), fixed, total);
+                    check(gpuvec_destroy(v, nullptr));
+                }};
+    timing ours = time_alone(grow, 9);
+    timing settled = time_alone({grow.work,
+                                 [&] {
+                                     settle();
+                                     grow.before();
+                                 },
+                                 grow.after},
+                                3);
+    timing reserved = time_alone({grow.work,
+                                  [&] {
+                                      settle();
+                                      check(gpuvec_reserve(v = new_array(1), total, nullptr));
+                                  },
+                                  grow.after},
+                                 3);
     timing thrust_insert =
         time_alone({each_piece([&](const char *from, size_t) {
                         auto first =
@@ -49,8 +63,11 @@ static void from_device()
                    5);
 
     const char *name = "append 16 GiB, 16 MiB pieces";
-    report(name, ours, "allocated beforehand", beforehand, {Target::time_at_most, 1.1}, wrong);
+    report(name, ours, "cudaMemcpyAsync, fixed", beforehand, {Target::time_at_most, 1.1}, wrong);
     report(name, ours, "thrust insert", thrust_insert, {Target::speed_at_least, 2.8}, wrong);
+    report(name, ours, "gpuvec, reserved", reserved, {Target::time_at_most, 0}, wrong);
+    report("the same, driver settled", settled, "gpuvec, reserved", reserved,
+           {Target::time_at_most, 0}, wrong);
 }
 
 static void from_host()

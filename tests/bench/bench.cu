@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <unistd.h>
 
 gpuvec_device *gpu;
 static size_t total_wrong;
@@ -37,6 +38,15 @@ gpuvec *new_array(size_t element_size, gpuvec_storage storage)
     check(gpuvec_create(&v, gpu, element_size, options));
     gpuvec_options_destroy(options);
     return v;
+}
+
+void settle()
+{
+    gpuvec *v = new_array(1);
+
+    usleep(100000);
+    check(gpuvec_reserve(v, 1, nullptr));
+    check(gpuvec_destroy(v, nullptr));
 }
 
 __device__ static unsigned long long scramble(unsigned long long x)

@@ -43,6 +43,9 @@ template <class T = char> class Buffer
 
 gpuvec *new_array(size_t element_size, gpuvec_storage storage = GPUVEC_STORAGE_MAPPED);
 
+// Lets the driver finish its work on memory that was freed: see docs/performance.md.
+void settle();
+
 // Random bits, in which no f16, bf16, f32 or f64 is an infinity or a NaN.
 void randomize(void *memory, size_t bytes, unsigned seed);
 // The 4-byte words that differ.

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 constexpr size_t first_bytes = 256 * KiB, last_bytes = 16 * GiB, word = sizeof(uint64_t);
-constexpr size_t rounds = 7;
+constexpr size_t rounds = 5;
 
 static size_t next_step(size_t bytes)
 {
@@ -44,7 +44,7 @@ __global__ static void copy_vectors(uint4 *to, const uint4 *from, size_t count)
         to[i] = from[i];
 }
 
-static timing grow_by_copying(bool pool, useconds_t idle, size_t &wrong)
+static timing grow_by_copying(bool pool, const std::function<void()> &pause, size_t &wrong)
 {
     auto allocate = [&](size_t bytes) {
         uint4 *data;
@@ -69,7 +69,7 @@ static timing grow_by_copying(bool pool, useconds_t idle, size_t &wrong)
          },
          [&] {
              write_pattern(data = allocate(first_bytes), 0, first_bytes);
-             usleep(idle);
+             pause();
          },
          [&] {
              wrong += use_all(data);
@@ -78,7 +78,7 @@ static timing grow_by_copying(bool pool, useconds_t idle, size_t &wrong)
         rounds);
 }
 
-static timing grow_in_place(useconds_t idle, size_t &held, size_t &wrong)
+static timing grow_in_place(const std::function<void()> &pause, size_t &held, size_t &wrong)
 {
     gpuvec *v;
 
@@ -90,7 +90,7 @@ static timing grow_in_place(useconds_t idle, size_t &held, size_t &wrong)
                        [&] {
                            check(gpuvec_reserve(v = new_array(1), first_bytes, nullptr));
                            write_pattern(gpuvec_data(v), 0, first_bytes);
-                           usleep(idle);
+                           pause();
                        },
                        [&] {
                            wrong += use_all(gpuvec_data(v));
@@ -108,16 +108,24 @@ void bench_grow()
 
     check(cudaDeviceGetDefaultMemPool(&pool, 0));
     check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all));
-    for (useconds_t idle : {0, 100000}) {
-        std::string name = idle ? "the same, after 100 ms idle" : "grow by 1.5 to 16 GiB";
-        timing ours = grow_in_place(idle, held, wrong);
-        timing plain = grow_by_copying(false, idle, wrong);
-        timing pooled = grow_by_copying(true, idle, wrong);
+    const struct {
+        const char *name;
+        std::function<void()> pause;
+        double targets[2];
+    } cases[] = {
+        {"grow by 1.5 to 16 GiB", [] {}, {30, 10}},
+        {"the same, after 100 ms idle", [] { usleep(100000); }, {}},
+        {"the same, driver settled", settle, {}},
+    };
+    for (const auto &c : cases) {
+        timing ours = grow_in_place(c.pause, held, wrong);
+        timing plain = grow_by_copying(false, c.pause, wrong);
+        timing pooled = grow_by_copying(true, c.pause, wrong);
 
         check(cudaMemPoolTrimTo(pool, 0));
-        report(name, ours, "cudaMalloc and copy", plain, {Target::speed_at_least, idle ? 0. : 30},
+        report(c.name, ours, "cudaMalloc and copy", plain, {Target::speed_at_least, c.targets[0]},
                wrong);
-        report(name, ours, "warm pool and copy", pooled, {Target::speed_at_least, idle ? 0. : 10},
+        report(c.name, ours, "warm pool and copy", pooled, {Target::speed_at_least, c.targets[1]},
                wrong);
     }
     report_share("memory held, of the capacity asked for", double(held) / last_bytes, false, 1.03,

@@ -11,6 +11,17 @@ int openmp_add(gpuvec_type type, void *out, const void *a, const void *b, size_t
         (T)(((const T *)a)[i] + ((const T *)b)[i]); \
     return 1
 
+static inline uint16_t add_bf16(uint32_t a, uint32_t b)
+{
+    union {
+        uint32_t bits;
+        float value;
+    } x = {a << 16}, y = {b << 16};
+
+    x.value += y.value;
+    return (uint16_t)((x.bits + 0x7fff + (x.bits >> 16 & 1)) >> 16);
+}
+
 /* Returns 0 for a type that is not compared. */
 int openmp_add(gpuvec_type type, void *out, const void *a, const void *b, size_t count)
 {
@@ -23,6 +34,11 @@ int openmp_add(gpuvec_type type, void *out, const void *a, const void *b, size_t
     case GPUVEC_F16:
         LOOP(_Float16);
 #endif
+    case GPUVEC_BF16:
+#pragma omp parallel for simd
+        for (size_t i = 0; i < count; i++)
+            ((uint16_t *)out)[i] = add_bf16(((const uint16_t *)a)[i], ((const uint16_t *)b)[i]);
+        return 1;
     case GPUVEC_F32:
         LOOP(float);
     case GPUVEC_F64:

@@ -11,7 +11,8 @@ constexpr float cutoff = 20; // about 16 neighbours each
 
 __global__ static void place_points(float4 *points)
 {
-    auto *bits = reinterpret_cast<uint4 *>(points + blockIdx.x * pair_threads + threadIdx.x);
+    auto *bits =
+        reinterpret_cast<uint4 *>(points + size_t{blockIdx.x} * pair_threads + threadIdx.x);
 
     *reinterpret_cast<float4 *>(bits) = {float(bits->x % 1024), float(bits->y % 1024),
                                          float(bits->z % 1024), 0};

@@ -180,6 +180,8 @@ struct work {
         struct gv_fill_arguments fill;
         struct gpuvec_pattern pattern;
         struct gv_check_arguments check;
+        struct gv_copy_arguments copy;
+        struct gv_shared_arguments shared;
     } arguments;
 
     struct CUstream_st stream;

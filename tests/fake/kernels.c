@@ -86,6 +86,24 @@ static void run_matrices(const struct work *work)
     free(a);
 }
 
+static void list_vectors(struct work *work)
+{
+    touch(work, work->arguments.copy.to, work->arguments.copy.vectors * GV_VECTOR);
+    touch(work, work->arguments.copy.from, work->arguments.copy.vectors * GV_VECTOR);
+}
+
+static void run_vectors(const struct work *work)
+{
+    char chunk[CHUNK];
+
+    for (size_t done = 0; done < work->ranges[0].bytes; done += CHUNK) {
+        size_t bytes = gv_min(work->ranges[0].bytes - done, CHUNK);
+
+        load(work->stream.gpu, chunk, work->ranges[1].start + done, bytes);
+        store(work->stream.gpu, (char *)work->arguments.copy.to + done, chunk, bytes);
+    }
+}
+
 static void list_fill(struct work *work)
 {
     touch(work, work->arguments.fill.to, work->arguments.fill.bytes);
@@ -156,19 +174,41 @@ static void run_check(const struct work *work)
     store(work->stream.gpu, work->arguments.check.fault, &fault, sizeof fault);
 }
 
+static void list_shared(struct work *work)
+{
+    touch(work, NULL, 0);
+    touch(work, work->arguments.shared.verdict, sizeof(struct gv_shared_verdict));
+}
+
+/* There is no shared memory here, so only a fault that was asked for is found. */
+static void run_shared(const struct work *work)
+{
+    struct gv_shared_verdict verdict = {0};
+    uint64_t last = work->arguments.shared.words - 1, word = gv_pattern_word(last, 0);
+
+    memset(verdict.reached, 1, MULTIPROCESSORS);
+    if (work->stream.gpu->number == settings.flip.gpu &&
+        (!settings.flip.detail || strcmp(settings.flip.detail, work->name) == 0)) {
+        verdict.fault = (struct gpuvec_fault){1, last, word, word ^ 1};
+        verdict.multiprocessor = MULTIPROCESSORS - 1;
+    }
+    store(work->stream.gpu, work->arguments.shared.verdict, &verdict, sizeof verdict);
+}
+
 static const struct kernel kernels[] = {
     {"gv_add", sizeof(struct gv_add_arguments), 0, list_add, run_sum},
     {"gv_staged", sizeof(struct gv_add_arguments), GV_STAGED_BYTES, list_add, run_sum},
     {"gv_classic", sizeof(struct gv_add_arguments), 0, list_add, run_sum},
     {"gv_classic_staged", sizeof(struct gv_add_arguments), 8 * GV_KIB, list_add, run_sum},
     {"gv_add_many", sizeof(struct gv_sum_arguments), 0, list_sum, run_sum},
-    {"gv_transposed_1", sizeof(struct gv_matrices), 0, list_matrices, run_matrices},
-    {"gv_transposed_2", sizeof(struct gv_matrices), 0, list_matrices, run_matrices},
-    {"gv_transposed_4", sizeof(struct gv_matrices), 0, list_matrices, run_matrices},
-    {"gv_transposed_8", sizeof(struct gv_matrices), 0, list_matrices, run_matrices},
+    {"gv_transposed", sizeof(struct gv_matrices), 0, list_matrices, run_matrices},
+    {"gv_classic_transposed", sizeof(struct gv_matrices), 0, list_matrices, run_matrices},
+    {"gv_copy", sizeof(struct gv_copy_arguments), 0, list_vectors, run_vectors},
     {"gv_fill", sizeof(struct gv_fill_arguments), 0, list_fill, run_fill},
     {"gv_pattern_write", sizeof(struct gpuvec_pattern), 0, list_pattern, run_pattern},
     {"gv_pattern_check", sizeof(struct gv_check_arguments), 16, list_check, run_check},
+    {"gv_shared_check", sizeof(struct gv_shared_arguments), GV_CHECKED_STATIC, list_shared,
+     run_shared},
 };
 
 const struct kernel *kernel_named(const char *name)

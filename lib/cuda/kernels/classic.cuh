@@ -42,3 +42,19 @@ extern "C" __global__ void __launch_bounds__(GV_MAX_THREADS) gv_classic_staged(g
         }
     });
 }
+
+// A + B transposed, without tiles: each thread of a warp reads `b` from a different line.
+extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_classic_transposed(gv_matrices m)
+{
+    uint64_t i = uint64_t{blockIdx.x} * GV_THREADS + threadIdx.x;
+
+    if (i >= m.rows * m.columns)
+        return;
+    uint64_t turned = i % m.columns * m.rows + i / m.columns;
+    with_lane(m.type, [&](auto zero) {
+        using T = decltype(zero);
+
+        static_cast<T *>(m.out)[i] =
+            plus(static_cast<const T *>(m.a)[i], static_cast<const T *>(m.b)[turned]);
+    });
+}

@@ -5,6 +5,11 @@
 #include "cuda/kernels/arguments.h"
 #include "pattern.h"
 
+// The tests build these kernels once more, with a memory that spoils a bit.
+#ifndef GV_AS_STORED
+#define GV_AS_STORED(word, index) (word)
+#endif
+
 template <class Work>
 __device__ __forceinline__ void each_word(const gpuvec_pattern &pattern, Work work)
 {
@@ -17,7 +22,18 @@ __device__ __forceinline__ void each_word(const gpuvec_pattern &pattern, Work wo
     }
 }
 
-// Adds a block's faults to the verdict. That lies across the bus, so each block reports only once.
+// Counts wrong words. The first caller's fault is the one that is named, and it alone gets true.
+__device__ inline bool record_fault(gpuvec_fault *verdict, const gpuvec_fault &mine, uint64_t count)
+{
+    if (atomicAdd(reinterpret_cast<unsigned long long *>(&verdict->count), count) != 0)
+        return false;
+    verdict->index = mine.index;
+    verdict->expected = mine.expected;
+    verdict->found = mine.found;
+    return true;
+}
+
+// The verdict lies across the bus, so each block reports only once.
 __device__ inline void report_faults(gpuvec_fault *verdict, const gpuvec_fault &mine)
 {
     __shared__ unsigned wrong;
@@ -29,17 +45,15 @@ __device__ inline void report_faults(gpuvec_fault *verdict, const gpuvec_fault &
         return;
     first = mine.count && atomicAdd(&wrong, static_cast<unsigned>(mine.count)) == 0;
     __syncthreads();
-    if (first && atomicAdd(reinterpret_cast<unsigned long long *>(&verdict->count), wrong) == 0) {
-        verdict->index = mine.index;
-        verdict->expected = mine.expected;
-        verdict->found = mine.found;
-    }
+    if (first)
+        record_fault(verdict, mine, wrong);
 }
 
 extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_pattern_write(gpuvec_pattern pattern)
 {
-    each_word(pattern,
-              [&](unsigned, uint64_t i) { pattern.words[i] = gv_pattern_word(i, pattern.seed); });
+    each_word(pattern, [&](unsigned, uint64_t i) {
+        pattern.words[i] = GV_AS_STORED(gv_pattern_word(i, pattern.seed), i);
+    });
 }
 
 extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_pattern_check(gv_check_arguments check)
