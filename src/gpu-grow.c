@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "files/files.h"
 #include "grow/grow.h"
+#include "node/node.h"
 
 #include <stdlib.h>
 
@@ -62,7 +63,7 @@ int main(int argc, char **argv)
 {
     static const struct command command = {
         .name = "gpu-grow",
-        .usage = "\nFILE...\n--to SIZE|N%|max",
+        .usage = "\nFILE...\n--to SIZE|N%|max\n--check|--bench|--list",
         .help =
             "Grow an array in GPU memory, without copying it.\v"
             "With no arguments, fill an array, grow it, check it and print Success. With files, "
@@ -70,8 +71,11 @@ int main(int argc, char **argv)
             "each step. See gpu-grow(1).",
         .flags = &grow_flags,
         .fewest_files = 1,
-        .modes =
-            {[MODE_EXERCISE] = exercise, [MODE_FILES] = join_files, [MODE_STEPS] = grow_in_steps},
+        .modes = {[MODE_EXERCISE] = exercise,
+                  [MODE_FILES] = join_files,
+                  [MODE_STEPS] = grow_in_steps,
+                  [MODE_CHECK] = check_device_memory,
+                  [MODE_BENCH] = bench_device_memory},
     };
 
     return command_main(&command, argc, argv);

@@ -2,6 +2,7 @@
 /* gpu-managed-add: addition in memory that the host and the GPU share. */
 #include "cli/command.h"
 #include "files/files.h"
+#include "node/node.h"
 
 #define CLASSIC_COUNT 654321
 
@@ -42,12 +43,15 @@ int main(int argc, char **argv)
 {
     static const struct command command = {
         .name = "gpu-managed-add",
-        .usage = "\nFILE FILE...",
+        .usage = "\nFILE FILE...\n--check|--bench|--list",
         .help = "Add arrays in managed memory, which both the host and the GPU can use.\v"
                 "With no arguments, add 654,321 pairs of integers, check them and print the last. "
                 "With files, sum them from left to right. See gpu-managed-add(1).",
         .fewest_files = 2,
-        .modes = {[MODE_EXERCISE] = exercise, [MODE_FILES] = sum_files_managed},
+        .modes = {[MODE_EXERCISE] = exercise,
+                  [MODE_FILES] = sum_files_managed,
+                  [MODE_CHECK] = check_managed_memory,
+                  [MODE_BENCH] = bench_managed_memory},
     };
 
     return command_main(&command, argc, argv);

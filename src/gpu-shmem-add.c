@@ -2,6 +2,7 @@
 /* gpu-shmem-add: addition through a GPU's shared memory. */
 #include "cli/command.h"
 #include "files/files.h"
+#include "node/node.h"
 
 #include <stdlib.h>
 
@@ -54,14 +55,17 @@ int main(int argc, char **argv)
 {
     static const struct command command = {
         .name = "gpu-shmem-add",
-        .usage = "\nFILE FILE...",
+        .usage = "\nFILE FILE...\n--check|--bench|--list",
         .help =
             "Add arrays through a GPU's shared memory.\v"
             "With no arguments, add 256 pairs of floats, check them and print them. With files, "
             "sum them from left to right; this is the fast command where row-major and "
             "column-major inputs meet. See gpu-shmem-add(1).",
         .fewest_files = 2,
-        .modes = {[MODE_EXERCISE] = exercise, [MODE_FILES] = sum_files_shared},
+        .modes = {[MODE_EXERCISE] = exercise,
+                  [MODE_FILES] = sum_files_shared,
+                  [MODE_CHECK] = check_shared_memory,
+                  [MODE_BENCH] = bench_shared_memory},
     };
 
     return command_main(&command, argc, argv);

@@ -3,6 +3,7 @@
 
 #include "cli/devices.h"
 #include "cli/flags.h"
+#include "cli/supervisor.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,8 +21,24 @@ static void check_output(void)
     _exit(EXIT_FILE);
 }
 
+static int work(struct run *run)
+{
+    const struct settings *settings = run->settings;
+
+    if (settings->mode == MODE_LIST) {
+        list_devices(run);
+    } else if (open_device(run) == EXIT_DONE) {
+        if (settings->all_devices && settings->mode != MODE_CHECK && settings->mode != MODE_BENCH)
+            run_print(run, "%s:\n", run_label(run).text);
+        settings->command->modes[settings->mode](run);
+    }
+    gpuvec_device_close(run->device);
+    return run->status;
+}
+
 int command_main(const struct command *command, int argc, char **argv)
 {
+    static char whole_report[1 << 16];
     struct settings settings = {.command = command};
     struct run run;
 
@@ -29,9 +46,12 @@ int command_main(const struct command *command, int argc, char **argv)
     atexit(check_output);
     if (parse_flags(&settings, argc, argv) != 0)
         return EXIT_USAGE;
+    /* Other processes write to the same place, so a report must leave in one piece. */
+    if (settings.json || settings.all_devices)
+        setvbuf(stdout, whole_report, _IOFBF, sizeof whole_report);
+    if (settings.all_devices || settings.node.expects_gpus || settings.node.timeout > 0)
+        return supervise(&settings, work);
     run_begin(&run, &settings);
-    if (open_device(&run) == EXIT_DONE)
-        command->modes[settings.mode](&run);
-    gpuvec_device_close(run.device);
+    work(&run);
     return run_end(&run);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/devices.h"
 
+#include "node/node.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -24,8 +26,8 @@ static const char *uuid_digits(const char *text)
 
 bool is_device_name(const char *text)
 {
-    return strcmp(text, "auto") == 0 || strcmp(text, "cpu") == 0 || is_index(text) ||
-           uuid_digits(text);
+    return strcmp(text, "auto") == 0 || strcmp(text, "all") == 0 || strcmp(text, "cpu") == 0 ||
+           is_index(text) || uuid_digits(text);
 }
 
 static int find_uuid(struct run *run, const char *name)
@@ -53,8 +55,9 @@ static int find_uuid(struct run *run, const char *name)
 int open_device(struct run *run)
 {
     const char *name = run->settings->device;
+    bool testing = run->settings->mode == MODE_CHECK || run->settings->mode == MODE_BENCH;
     bool automatic = strcmp(name, "auto") == 0;
-    gpuvec_status status;
+    gpuvec_status status = GPUVEC_OK;
 
     if (strcmp(name, "cpu") == 0)
         run->index = GPUVEC_DEVICE_CPU;
@@ -62,8 +65,20 @@ int open_device(struct run *run)
         run->index = (int)strtol(name, NULL, 10);
     else if (!automatic && find_uuid(run, name))
         return run->status;
-    status = gpuvec_device_open(&run->device, run->index);
-    if (status == GPUVEC_ERR_NO_DEVICE && automatic) {
+
+    /* Before there is a context, so that a failure names the GPU and a job on it is not disturbed.
+     */
+    if (run->index != GPUVEC_DEVICE_CPU)
+        status = gpuvec_private_describe(run->index, &run->facts);
+    if (!status && testing)
+        gpuvec_private_survey(&run->facts, &run->survey);
+    if (refuse_if_surveyed_busy(run))
+        return run->status;
+    if (!status)
+        status = gpuvec_device_open(&run->device, run->index);
+
+    /* The CPU never stands in for a GPU that was to be tested. */
+    if (status == GPUVEC_ERR_NO_DEVICE && automatic && !testing) {
         run_note(run, "running on the CPU: %s", gpuvec_last_error());
         run->index = GPUVEC_DEVICE_CPU;
         status = gpuvec_device_open(&run->device, run->index);
@@ -71,7 +86,7 @@ int open_device(struct run *run)
     if (status)
         return run_check(run, status);
     run->facts = *gpuvec_private_facts(run->device);
-    run_detail(run, "using %s, with %s of memory", run->facts.name,
+    run_detail(run, "using %s, with %s of memory", run_label(run).text,
                size_text(run->facts.memory).text);
-    return EXIT_DONE;
+    return refuse_if_memory_taken(run);
 }

@@ -7,5 +7,6 @@
 
 bool is_device_name(const char *text);
 int open_device(struct run *run);
+int list_devices(struct run *run);
 
 #endif

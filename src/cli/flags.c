@@ -6,6 +6,7 @@
 #include "cli/devices.h"
 #include "cli/printable.h"
 #include "files/files.h"
+#include "node/node.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -30,7 +31,7 @@ static const struct argp_option flags[] = {
     {"blocks", KEY_BLOCKS, "N", 0, "launch N blocks", 0},
     {NULL, 0, NULL, 0, "In every mode:", GROUP_COMMON},
     {"device", 'd', "DEVICE", 0,
-     "auto (the first GPU, or else the CPU), cpu, or a GPU's index or UUID", 0},
+     "auto (the first GPU, or else the CPU), cpu, all, or a GPU's index or UUID", 0},
     {"json", KEY_JSON, NULL, 0, "replace the report with one JSON object a line", 0},
     {"quiet", 'q', NULL, 0, "print no report, notes or progress", 0},
     {"verbose", 'v', NULL, 0, "say what is being done, on standard error", 0},
@@ -72,13 +73,17 @@ static error_t choose_mode(const struct argp_state *state, struct settings *sett
 {
     bool steps = amount_given(settings->grow.to);
 
-    if (settings->input_count && steps)
-        return usage_error(state, "--to takes no files");
+    settings->all_devices = strcmp(settings->device, "all") == 0;
+    if (settings->input_count &&
+        (steps || settings->mode != MODE_EXERCISE || settings->all_devices))
+        return usage_error(state, "--to, --check, --bench, --list and --device all take no files");
     if (settings->input_count && settings->input_count < settings->command->fewest_files)
         return usage_error(state, "a sum needs two files or more");
+    if (steps && (settings->mode == MODE_BENCH || settings->mode == MODE_LIST))
+        return usage_error(state, "--to goes alone, or with --check");
     if (settings->input_count)
         settings->mode = MODE_FILES;
-    else if (steps)
+    else if (steps && settings->mode == MODE_EXERCISE)
         settings->mode = MODE_STEPS;
     if (settings->mode == MODE_EXERCISE && settings->grow.threshold == 0)
         settings->grow.threshold = 0.5;
@@ -98,8 +103,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->err_stream = NULL; /* so that an error is one line, without argp's hint after it */
         state->child_inputs[0] = settings;
+        state->child_inputs[1] = settings;
         if (settings->command->flags)
-            state->child_inputs[1] = settings;
+            state->child_inputs[2] = settings;
         break;
     case KEY_COUNT:
         return read_count(state, "count", text, MAX_COUNT, &settings->count);
@@ -113,7 +119,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
         break;
     case 'd':
         if (!is_device_name(text))
-            return usage_error(state, "--device takes auto, cpu, an index or a UUID, not '%s'",
+            return usage_error(state, "--device takes auto, cpu, all, an index or a UUID, not '%s'",
                                text);
         settings->device = text;
         break;
@@ -140,7 +146,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
 int parse_flags(struct settings *settings, int argc, char **argv)
 {
     const struct command *command = settings->command;
-    const struct argp_child children[] = {{.argp = &file_flags}, {.argp = command->flags}, {0}};
+    const struct argp_child children[] = {
+        {.argp = &file_flags}, {.argp = &node_flags}, {.argp = command->flags}, {0}};
     const struct argp argp = {flags, parse, command->usage, command->help, children, NULL, NULL};
 
     argp_program_version_hook = print_version;

@@ -15,8 +15,17 @@
 
 void run_begin(struct run *run, const struct settings *settings)
 {
-    *run = (struct run){.settings = settings, .details = json_object(), .started = now()};
+    *run = (struct run){.settings = settings, .started = now()};
     pthread_mutex_init(&run->lock, NULL);
+}
+
+struct label run_label(const struct run *run)
+{
+    struct label label = {"CPU"};
+
+    if (run->index != GPUVEC_DEVICE_CPU)
+        snprintf(label.text, sizeof label.text, "GPU %d (%s)", run->index, run->facts.name);
+    return label;
 }
 
 static char *format_line(const char *format, va_list arguments)
@@ -72,7 +81,8 @@ void run_progress(struct run *run, size_t bytes_done, size_t bytes_total)
 {
     double time = now();
 
-    if (run->settings->quiet || pthread_mutex_trylock(&run->lock) != 0)
+    if (run->settings->quiet || run->settings->all_devices ||
+        pthread_mutex_trylock(&run->lock) != 0)
         return;
     if (time > fmax(run->progress_shown, run->started) + PROGRESS_INTERVAL &&
         isatty(STDERR_FILENO)) {
@@ -133,14 +143,30 @@ void run_detail(struct run *run, const char *format, ...)
 void run_set(struct run *run, const char *key, json_t *value)
 {
     pthread_mutex_lock(&run->lock);
+    if (!run->details)
+        run->details = json_object();
     json_object_set_new(run->details, key, value);
     pthread_mutex_unlock(&run->lock);
 }
 
+static const char *or_null(const char *text)
+{
+    return text[0] ? text : NULL;
+}
+
+/* A GPU that could not be found has an empty name and nothing more. */
 static json_t *device_json(const struct run *run)
 {
-    return json_pack("{ss ss}", "kind", run->index == GPUVEC_DEVICE_CPU ? "cpu" : "gpu", "name",
-                     run->facts.name);
+    const struct gpuvec_facts *facts = &run->facts;
+
+    if (!facts->uuid[0])
+        return json_pack("{ss ss}", "kind", run->index == GPUVEC_DEVICE_CPU ? "cpu" : "gpu", "name",
+                         facts->name);
+    return json_pack(
+        "{ss so si ss ss so ss?}", "kind", "gpu", "name", json_text(facts->name), "index",
+        run->index, "uuid", facts->uuid, "pci", facts->pci, "cuda",
+        json_sprintf("%d.%d", facts->driver_version / 1000, facts->driver_version % 1000 / 10),
+        "driver", or_null(run->survey.driver));
 }
 
 static void write_json(const struct run *run, const char *error)
@@ -156,18 +182,22 @@ static void write_json(const struct run *run, const char *error)
     json_object_update(line, run->details);
     json_dumpf(line, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
     putchar('\n');
+    fflush(stdout);
     json_decref(line);
 }
 
 int run_end(struct run *run)
 {
     const char *error = NULL;
+    char gpu[32] = "";
 
     clear_progress(run);
     if (run->status) {
         error = run->error ? run->error : "out of memory";
+        if (run->facts.uuid[0] && run->status != EXIT_FILE && run->status != EXIT_USAGE)
+            snprintf(gpu, sizeof gpu, "GPU %d: ", run->index);
         fflush(stdout);
-        fprintf(stderr, "%s: %s\n", run->settings->command->name, error);
+        fprintf(stderr, "%s: %s%s\n", run->settings->command->name, gpu, error);
     }
     if (run->settings->json)
         write_json(run, error);

@@ -28,7 +28,8 @@ struct run {
     gpuvec_device *device;
     int index;
     struct gpuvec_facts facts;
-    atomic_int status; /* the first failure's */
+    struct gpuvec_survey survey; /* only for --check, --bench and --list */
+    atomic_int status;           /* the first failure's */
     atomic_size_t wrong;
 
     pthread_mutex_t lock; /* over the rest, which is run.c's */
@@ -42,6 +43,11 @@ void run_begin(struct run *run, const struct settings *settings);
 
 /* Writes the error and the JSON line, and returns the exit status. */
 int run_end(struct run *run);
+
+/* As in "GPU 0 (NVIDIA H100)". The result lasts to the end of the statement. */
+struct label {
+    char text[160];
+} run_label(const struct run *run);
 
 /* Records the error, unless there is one already. */
 PRINTF(3) void run_record(struct run *run, int status, const char *format, ...);

@@ -12,6 +12,9 @@ enum mode {
     MODE_EXERCISE,
     MODE_FILES,
     MODE_STEPS,
+    MODE_CHECK,
+    MODE_BENCH,
+    MODE_LIST,
     MODE_COUNT
 };
 
@@ -23,10 +26,20 @@ struct grow_settings {
     gpuvec_storage storage;
 };
 
+struct node_settings {
+    double duration;
+    double timeout;
+    struct amount min_rate; /* in bytes a second */
+    bool force;
+    bool expects_gpus;
+    size_t expected_gpus;
+};
+
 struct settings {
     const struct command *command;
     enum mode mode;
     const char *device;
+    bool all_devices;
     bool json;
     bool quiet;
     bool verbose;
@@ -36,6 +49,7 @@ struct settings {
     size_t input_count;
     struct file_settings files;
     struct grow_settings grow;
+    struct node_settings node;
 };
 
 #endif

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "grow/grow.h"
 
-#include <inttypes.h>
+#include "node/node.h"
+
 #include <math.h>
 
-#define WORD sizeof(uint64_t)
 #define DEFAULT_FROM ((size_t)256 << 10)
 #define SMALLEST_STEP ((size_t)2 << 20) /* when closing in on the limit */
 
@@ -19,44 +19,19 @@ struct growth {
     json_t *steps;
 };
 
-static struct gpuvec_pattern pattern_from(const gpuvec *v, size_t first)
-{
-    return (struct gpuvec_pattern){gpuvec_data(v), first, gpuvec_size(v) - first, 0};
-}
-
-static int verify(struct run *run, const gpuvec *v)
-{
-    struct gpuvec_pattern pattern = pattern_from(v, 0);
-    struct gpuvec_fault fault;
-
-    if (run_check(run, gpuvec_private_pattern_check(run->device, &pattern, &fault, NULL)))
-        return run->status;
-    run->wrong += fault.count;
-    if (!fault.count)
-        return EXIT_DONE;
-    return run_fail(run, EXIT_WRONG,
-                    "%s: %" PRIu64 " wrong words: at address %p expected %#018" PRIx64
-                    " and found %#018" PRIx64,
-                    run->facts.name, fault.count, (void *)(pattern.words + fault.index),
-                    fault.expected, fault.found);
-}
-
 /* Uses the array up to the threshold, which is what calls for the next step, and checks it all. */
 static int fill_and_verify(struct growth *growth, bool last)
 {
     double threshold = growth->run->settings->grow.threshold;
     size_t before = gpuvec_size(growth->v), size = gpuvec_capacity(growth->v);
     struct run *run = growth->run;
-    struct gpuvec_pattern pattern;
 
     if (threshold > 0 && threshold < 1 && !last)
         size = (size_t)((double)size * threshold) + 1;
-    if (run_check(run, gpuvec_set_size(growth->v, size)))
+    if (run_check(run, gpuvec_set_size(growth->v, size)) ||
+        write_pattern(run, run->device, growth->v, before, 0))
         return run->status;
-    pattern = pattern_from(growth->v, before);
-    if (run_check(run, gpuvec_private_pattern_write(run->device, &pattern, NULL)))
-        return run->status;
-    return verify(run, growth->v);
+    return verify_pattern(run, run->device, growth->v, 0, "after growing");
 }
 
 static void report_step(struct growth *growth, double seconds, size_t peak, bool moved)
@@ -129,7 +104,7 @@ int grow_in_steps(struct run *run)
     size_t free_bytes, bytes;
     const char *method;
 
-    if (run_check(run, gpuvec_device_memory(run->device, &free_bytes, NULL)))
+    if (free_memory(run, &free_bytes))
         return run->status;
     if (isfinite(settings->to.value)) {
         bytes = (size_t)fmax(amount_of(settings->to, (double)free_bytes), 1);

@@ -1,1 +1,26 @@
+python_tests += \
+	tests/commands/test_check.py \
+	tests/commands/test_exercises.py \
+	tests/commands/test_fleets.py \
+	tests/commands/test_steps.py
 
+if HAVE_CUDA
+check_LTLIBRARIES += tests/commands/libnvidia-ml.la
+tests_commands_libnvidia_ml_la_SOURCES = tests/commands/nvml.c
+tests_commands_libnvidia_ml_la_LDFLAGS = -rpath /nowhere -version-info 1
+
+# The library again, with kernels that store one bit wrongly. Tests preload it; it is not installed.
+check_LTLIBRARIES += tests/commands/libgpuvec.la
+tests_commands_libgpuvec_la_SOURCES = tests/commands/faulty.c
+tests_commands_libgpuvec_la_LIBADD = lib/libinternal.la
+tests_commands_libgpuvec_la_LDFLAGS = -rpath /nowhere $(lib_libgpuvec_la_LDFLAGS) -Wl,--wrap=gv_fatbin
+
+faulty_fatbin = tests/commands/faulty.fatbin
+faulty_object = tests/commands/faulty.lo
+CLEANFILES += $(faulty_fatbin)
+$(faulty_object): $(faulty_fatbin)
+$(faulty_fatbin): $(kernel_sources) $(kernel_headers) tests/commands/faulty.cuh
+	$(AM_V_NVCC)$(MKDIR_P) tests/commands && $(nvcc) $(CUDA_TEST_GENCODE) -fatbin -o $@ \
+		-include $(srcdir)/tests/commands/faulty.cuh $(srcdir)/lib/cuda/kernels/kernels.cu
+endif
+EXTRA_DIST += tests/commands/faulty.cuh
