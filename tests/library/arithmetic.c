@@ -402,6 +402,21 @@ START_TEST(every_kernel_stays_within_its_operands)
 }
 END_TEST
 
+START_TEST(the_untiled_kernel_adds_across_layouts)
+{
+    const size_t side = 67;
+    struct bench bench = open_bench(GPUVEC_F32, side * side, kinds[1].recipe);
+    void *out = lay_output(&bench, 0, side * side, NULL), *in = gpuvec_data(bench.pool);
+
+    for (size_t i = 0; i < side * side; i++)
+        reference_add(GPUVEC_F32, bench.expected + bench.first + 4 * i, bench.values + 4 * i,
+                      bench.values + 4 * (i % side * side + i / side), 1);
+    OK(gpuvec_private_add_untiled(device(), GPUVEC_F32, out, in, in, side, NULL));
+    check_output(&bench);
+    close_bench(&bench);
+}
+END_TEST
+
 START_TEST(any_reachable_memory_is_an_operand)
 {
     int32_t host[] = {1, 2, 3}, doubled[] = {2, 4, 6};
@@ -498,7 +513,8 @@ void add_arithmetic_tests(void)
               every_16_bit_float_adds_right, launches_pass_48_kib_of_shared_memory,
               sums_go_from_left_to_right, matrices_add_in_every_layout_and_shape,
               any_reachable_memory_is_an_operand, bad_operands_are_invalid_and_nothing_is_written);
-    ADD_TESTS("add-kernels", "kernels", every_kernel_stays_within_its_operands);
+    ADD_TESTS("add-kernels", "kernels", every_kernel_stays_within_its_operands,
+              the_untiled_kernel_adds_across_layouts);
     /* The fake driver's kernels run in the caller's thread, and so in its mode. */
     if (target == CPU)
         ADD_TESTS("rounding", "", the_callers_rounding_mode_is_ignored_and_kept);

@@ -185,6 +185,12 @@ static gpuvec_status check_pattern(struct scene *s)
                                         &(struct gpuvec_fault){0}, NULL);
 }
 
+static gpuvec_status check_shared(struct scene *s)
+{
+    (void)s;
+    return gpuvec_private_shared_check(device(), 0, &(struct gpuvec_shared_report){0});
+}
+
 static gpuvec_status begin_push(struct scene *s)
 {
     return gpuvec_push_begin(s->v, &(gpuvec_sink){0}, NULL);
@@ -246,6 +252,7 @@ static const struct step {
     STEP(add_2d, NULL, ONLY_MAPPED),
     STEP(prefetch, NULL, ONLY_MANAGED),
     STEP(check_pattern, NULL, ONLY_MAPPED),
+    STEP(check_shared, NULL, ONLY_MAPPED),
     STEP(begin_push, NULL, ONLY_GPU),
     STEP(end_push, open_push, ONLY_GPU),
 };

@@ -54,8 +54,21 @@ START_TEST(faults_are_counted_across_a_long_range)
 }
 END_TEST
 
+START_TEST(all_shared_memory_is_checked_on_every_multiprocessor)
+{
+    const struct gpuvec_facts *facts = gpuvec_private_facts(device());
+    struct gpuvec_shared_report report;
+
+    OK(gpuvec_private_shared_check(device(), 6, &report));
+    EQUAL(report.fault.count, 0);
+    EQUAL((size_t)report.reached, (size_t)facts->multiprocessors);
+    EQUAL(report.bytes_tested, (size_t)facts->multiprocessors * facts->shared_memory);
+}
+END_TEST
+
 void add_pattern_tests(void)
 {
     ADD_TESTS("pattern", "", faults_are_counted_across_a_long_range);
     ADD_TESTS("pattern-kernels", "kernels", one_flipped_bit_is_found_and_named);
+    ADD_TESTS("shared", "kernels", all_shared_memory_is_checked_on_every_multiprocessor);
 }
