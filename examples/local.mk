@@ -1,11 +1,23 @@
 # Installed as sources, with the documentation. The tests build and run them.
 examplesdir = $(docdir)/examples
 dist_examples_DATA = \
+	examples/activations.py \
 	examples/bfs.cu \
+	examples/example.cuh \
 	examples/example.h \
+	examples/graph.cu \
+	examples/kv-cache.cu \
+	examples/kv-cache.h \
+	examples/libraries.cu \
 	examples/pairs.cu \
-	examples/pairs.cuh
+	examples/pairs.cuh \
+	examples/ranks.c \
+	examples/series.f90
 
+cmake_exampledir = $(examplesdir)/cmake
+dist_cmake_example_DATA = examples/cmake/CMakeLists.txt examples/cmake/squares.cpp
+
+# tests/interop builds the others from an installed copy, as a user would.
 if HAVE_CUDA
 check_PROGRAMS += examples/bfs examples/pairs
 examples_bfs_SOURCES = examples/bfs.cu
