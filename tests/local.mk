@@ -32,4 +32,5 @@ include tests/library/local.mk
 include tests/commands/local.mk
 include tests/files/local.mk
 include tests/push/local.mk
+include tests/interop/local.mk
 include tests/bench/local.mk

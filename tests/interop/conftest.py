@@ -1,0 +1,71 @@
+"""A user of the copy that `make check` installs in tests/interop/stage."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+STAGE = Path(os.environ["GPUVEC_BUILDDIR"], "tests/interop/stage")
+
+
+def folder_of(name):
+    """Wherever configure's options have put it."""
+    (path,) = STAGE.rglob(name)
+    return path.parent
+
+
+class User:
+    def __init__(self, folder):
+        self.folder = folder
+        self.examples = folder_of("example.h")
+        self.bindings = folder_of("gpuvec.py")
+        self.include = folder_of("gpuvec.h")
+        self.library = folder_of("libgpuvec.so")
+        self.settings = {
+            "PKG_CONFIG_PATH": folder_of("gpuvec.pc"),
+            "PKG_CONFIG_SYSROOT_DIR": STAGE,
+            "PKG_CONFIG_ALLOW_SYSTEM_CFLAGS": "1",
+            "PKG_CONFIG_ALLOW_SYSTEM_LIBS": "1",
+            "PYTHONPATH": self.bindings,
+        }
+        self.cc = shlex.split(os.environ["GPUVEC_CC"])
+        self.cflags = shlex.split(self.run("pkg-config", "--cflags", "gpuvec"))
+        self.libs = shlex.split(self.run("pkg-config", "--libs", "gpuvec"))
+
+    def need(self, tool):
+        return shutil.which(tool) or pytest.skip(f"{tool} is not installed")
+
+    def nvcc(self):
+        return shlex.split(os.environ["GPUVEC_NVCC"]) or pytest.skip("this build has no nvcc")
+
+    def run(self, *command, on=None, **settings):
+        """Returns what a command prints. `on` is a target, and the rest joins the environment."""
+        environment = {**(on.environment if on else os.environ), **self.settings, **settings}
+        folders = [str(self.library), environment.get("LD_LIBRARY_PATH")]
+        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+        if on and on.kind == "cpu":
+            environment["CUDA_VISIBLE_DEVICES"] = ""
+        done = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def build(self, name, *command):
+        self.run(*command, *self.cflags, *self.libs, "-o", name)
+        return self.folder / name
+
+
+@pytest.fixture(scope="module")
+def user(tmp_path_factory):
+    return User(tmp_path_factory.mktemp("user"))

@@ -1,0 +1,34 @@
+# These tests see gpuvec as a user does: installed, and found through pkg-config.
+interop_tests = \
+	tests/interop/test_cuda.py \
+	tests/interop/test_headers.py \
+	tests/interop/test_host.py \
+	tests/interop/test_python.py
+python_tests += $(interop_tests)
+
+EXTRA_DIST += \
+	tests/interop/bench.py \
+	tests/interop/calls.f90 \
+	tests/interop/conftest.py \
+	tests/interop/frameworks.py \
+	tests/interop/numpy_cases.py \
+	tests/interop/quiet-steps.c
+
+interop_stage = tests/interop/stage
+interop_logs = $(interop_tests:.py=.log)
+$(interop_logs): stage-interop
+stage-interop:
+	$(AM_V_GEN)rm -rf $(interop_stage) && $(MKDIR_P) $(interop_stage) && \
+	    $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/$(interop_stage)' \
+	        >$(interop_stage)/log 2>&1 || { cat $(interop_stage)/log; exit 1; }
+
+clean-local: clean-interop
+clean-interop:
+	rm -rf $(interop_stage)
+
+# Needs PyTorch in $(PYTHON), and a GPU with 32 GiB free.
+bench-pytorch: lib/libgpuvec.la
+	LD_LIBRARY_PATH="lib/.libs$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" PYTHONDONTWRITEBYTECODE=1 \
+	    PYTHONPATH='$(srcdir)/bindings' $(PYTHON) $(srcdir)/tests/interop/bench.py
+
+.PHONY: bench-pytorch clean-interop stage-interop

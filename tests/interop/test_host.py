@@ -1,0 +1,74 @@
+"""The examples that need no CUDA toolkit: CMake, Fortran and MPI."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+
+# Open MPI stays on this machine's shared memory and loopback, also as root and on few cores.
+ONE_MACHINE = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_plm": "isolated",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "HWLOC_COMPONENTS": "-gl,-opencl",
+}
+
+
+@pytest.fixture(scope="module")
+def squares(user):
+    user.need("c++")
+    user.run(user.need("cmake"), "-S", user.examples / "cmake", "-B", "cmake")
+    user.run("cmake", "--build", "cmake", MAKEFLAGS="")
+    return user.folder / "cmake/squares"
+
+
+def test_cmake_project(user, squares, target):
+    assert user.run(squares, on=target) == "1000 squares: right\n"
+
+
+@pytest.fixture(scope="module")
+def gfortran(user):
+    command = [user.need("gfortran"), "-std=f2018", "-Wall", "-Wextra", "-Werror", "-fcheck=all"]
+    user.run(*command, "-c", user.bindings / "gpuvec.f90")
+    return [*command, "gpuvec.o"]
+
+
+def test_fortran_example(user, gfortran, target):
+    output = user.run(user.build("series", *gfortran, user.examples / "series.f90"), on=target)
+    assert re.fullmatch(r"500 steps on .+: right\n", output)
+    assert (" on CPU:" in output) == (target.kind == "cpu")
+
+
+def test_fortran_calls(user, gfortran, target):
+    output = user.run(user.build("calls", *gfortran, HERE / "calls.f90"), on=target)
+    assert output.splitlines() == [
+        user.run("pkg-config", "--modversion", "gpuvec").strip(),
+        "[]",
+        "[invalid argument: -7 is not a device index]",
+        "3 21 0 0",
+    ]
+
+
+@pytest.fixture(scope="module")
+def ranks(user):
+    if "Open MPI" not in user.run(user.need("mpirun"), "--version"):
+        pytest.skip("this test starts ranks with Open MPI's options")
+    return user.build("ranks", user.need("mpicc"), "-Wall", "-Werror", user.examples / "ranks.c")
+
+
+def test_four_ranks(user, ranks, target):
+    command = ["mpirun", "--host", "localhost:4", "--oversubscribe", "-n", "4", ranks]
+    output = user.run(*command, on=target, GPUVEC_FAKE_GPUS="3", **ONE_MACHINE)
+    found = sorted(re.findall(r"rank (\d) has (\d+) numbers on device (\S+) .*: right", output))
+    assert [int(count) for _, count, _ in found] == [1900024, 1000003, 1300010, 1600017]
+    devices = [int(device) for _, _, device in found]
+    if target.name == "gpu":
+        assert min(devices) == 0
+    else:
+        assert devices == {"cpu": [-1] * 4, "fake": [0, 1, 2, 0]}[target.name]
