@@ -28,6 +28,9 @@ class Torch:
     def stall(self):
         self.module.cuda._sleep(CYCLES)
 
+    def idle(self):
+        return self.module.cuda.current_stream().query()
+
 
 class CuPy:
     def __init__(self):
@@ -43,6 +46,9 @@ class CuPy:
 
     def stall(self):
         self.spin((1,), (1,), ())
+
+    def idle(self):
+        return self.module.cuda.get_current_stream().done
 
 
 @pytest.fixture(params=[Torch, CuPy], ids=["torch", "cupy"])
@@ -85,7 +91,7 @@ def test_rows_with_gaps_and_single_numbers(library):
         gpuvec.Array("f4", (4,), device=gpuvec.CPU).append(library.upload(values))
 
 
-def test_appends_follow_busy_streams_and_views_follow_them(library, ones):
+def test_appends_follow_busy_streams(library, ones):
     array = gpuvec.Array("i4", (COUNT,), device=0)
     for first in [0, 4, 8]:
         with library.new_stream():
@@ -95,6 +101,16 @@ def test_appends_follow_busy_streams_and_views_follow_them(library, ones):
     with library.new_stream():
         assert library.view(array)[:, -1].tolist() == list(range(1, 13))
     assert (array.read() == np.arange(1, 13)[:, None]).all()
+
+
+def test_a_view_waits_for_appends(library, ones):
+    array = gpuvec.Array("i4", device=0)
+    with library.new_stream():
+        library.stall()
+        array.append(ones)
+        view = library.view(array)
+        assert library.idle()
+    assert int(view.sum()) == COUNT
 
 
 def test_reading_and_freeing_wait_for_views(library, ones):
