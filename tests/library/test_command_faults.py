@@ -17,6 +17,13 @@ MODES = [
     "gpu-grow --quiet rows.npy columns.npy -o out.npy",
     "gpu-managed-add --quiet rows.npy rows.npy -o out.npy",
     "gpu-shmem-add --quiet rows.npy columns.npy -o out.npy",
+    "gpu-grow --quiet --check --to 1M",
+]
+
+# These make hundreds of calls.
+LONG_MODES = [
+    "gpu-managed-add --quiet --check",
+    "gpu-shmem-add --quiet --check",
 ]
 
 # The end of GPUVEC_FAKE_FAIL, and the statuses that it may give. A GPU that cannot start is 4.
@@ -24,6 +31,8 @@ FAULTS = [(":700", {4}), (":2", {4, 5}), (":999", {4}), ("+:999", {4})]
 
 # Without this, the faults take turns, so that each call still meets one of them.
 THOROUGH = os.environ.get("GPUVEC_TEST_THOROUGH") == "1"
+
+SMALL_GPU = {"GPUVEC_FAKE_MEMORY": "128M", "GPUVEC_FAKE_GRANULARITY": "64K"}
 
 # An array cannot be destroyed unless its stream is known to be idle.
 WAITS = {"cuStreamIsCapturing", "cuStreamSynchronize"}
@@ -35,7 +44,7 @@ def run(fake, mode, folder, **variables):
     output.write_bytes(b"precious")
     done = subprocess.run(
         [*mode.split(), *fake.flags],
-        env={**fake.environment, "GPUVEC_FAKE_GRANULARITY": "64K", **variables},
+        env={**fake.environment, **SMALL_GPU, **variables},
         cwd=folder,
         capture_output=True,
         text=True,
@@ -66,7 +75,7 @@ def survives(fake, mode, folder, expected, failure, statuses):
     return call is not None
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", MODES + LONG_MODES * THOROUGH)
 def test_every_driver_call_may_fail(fake, mode, tmp_path):
     values = np.arange(3000, dtype="f4").reshape(50, 60)
     np.save(tmp_path / "rows.npy", values)
@@ -75,7 +84,7 @@ def test_every_driver_call_may_fail(fake, mode, tmp_path):
     assert status == 0, complaints
 
     for nth in itertools.count(1):
-        faults = FAULTS if THOROUGH else [FAULTS[(nth + MODES.index(mode)) % len(FAULTS)]]
+        faults = FAULTS if THOROUGH else [FAULTS[(nth + len(mode)) % len(FAULTS)]]
         reached = [
             survives(fake, mode, tmp_path, expected, f"{nth}{ending}", statuses)
             for ending, statuses in faults
