@@ -1,6 +1,7 @@
 python_tests += \
 	tests/packaging/test_completion.py \
-	tests/packaging/test_examples.py
+	tests/packaging/test_examples.py \
+	tests/packaging/test_manual.py
 
 # The manual's programs are built as the library was, so that they link with a sanitized one too.
 AM_TESTS_ENVIRONMENT += \
