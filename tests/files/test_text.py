@@ -237,3 +237,15 @@ def test_our_own_csv_needs_no_flags(cpu, tmp_path, rows):
 def test_what_text_output_looks_like(cpu, tmp_path, array, text):
     env = {"LC_ALL": "de_DE.UTF-8"}
     assert cpu.run(JOIN, *save(tmp_path, [array]), env=env).stdout == text
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_long_column_of_integers(read, cpu, tmp_path, end):
+    random = np.random.default_rng(5)
+    column = random.integers(-(2**63), 2**63, 60000) >> random.integers(0, 64, 60000)
+    text = "".join(f"{value}{end}" for value in column)
+    assert_same(read(text), column)
+    assert_same(read(f"{text}-0{end}7"), np.append(column, [0, 7]))
+    assert_same(read(f"{text}0.5{end}7{end}"), np.append(column, [0.5, 7]))
+    (tmp_path / "bad").write_bytes(f"{text}12x{end}".encode())
+    assert "line 60001: '12x'" in cpu.run(JOIN, tmp_path / "bad", status=3).stderr

@@ -14,6 +14,7 @@ MODES = [
     "gpu-shmem-add",
     "gpu-grow --quiet --from 64K --to 200K",
     "gpu-grow --quiet --from 64K --to 200K --method copy",
+    "gpu-grow --quiet --check --force --to 300K",
     "gpu-grow --quiet rows.npy columns.npy -o out.npy",
     "gpu-managed-add --quiet rows.npy rows.npy -o out.npy",
     "gpu-shmem-add --quiet rows.npy columns.npy -o out.npy",

@@ -144,6 +144,33 @@ static int check_ambiguity(const struct table *table)
                                   "--separator none");
 }
 
+/*
+ * A column of plain integers has so little work in each line that the general way would be slower
+ * than NumPy. This takes such lines from the buffer, and leaves every other to that way.
+ */
+static void take_integer_lines(struct table *table)
+{
+    struct values *values = &table->values;
+    struct lines *lines = &table->lines;
+
+    if (table->columns != 1 || table->margin || !values->open_type || lines->skipping)
+        return;
+    while (values->count + 1 < VALUE_BATCH) {
+        bool negative = *lines->next == '-';
+        char *first = lines->next + negative, *end = first;
+        uint64_t size = 0;
+
+        for (; *end >= '0' && *end <= '9' && end - first < 18; end++)
+            size = size * 10 + (uint64_t)(*end - '0');
+        if (end == first || end[*end == '\r'] != '\n' || (negative && size == 0))
+            return;
+        values->integers[values->count++] = negative ? 0 - size : size;
+        lines->next = end + (*end == '\r') + 1;
+        lines->number++;
+        table->rows++;
+    }
+}
+
 static int read_rows(struct table *table)
 {
     struct lines *lines = &table->lines;
@@ -155,10 +182,13 @@ static int read_rows(struct table *table)
     table->ambiguous =
         !table->files->separator &&
         (table->separator == ',' || (table->separator == BLANKS && table->files->decimal_mark));
-    while (lines->text.begin) {
-        if (read_row(table) || lines_next(lines))
+    for (size_t round = 1; lines->text.begin; round++) {
+        if (read_row(table))
             return EXIT_FILE;
-        if (lines->number % 65536 == 0)
+        take_integer_lines(table);
+        if (lines_next(lines))
+            return EXIT_FILE;
+        if (round % 1024 == 0)
             run_progress(table->input->run, table->input->position, 0);
     }
     return check_ambiguity(table);
