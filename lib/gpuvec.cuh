@@ -103,32 +103,24 @@ __device__ inline u64 await_limit(const gpuvec_sink &sink, u64 start, u64 end)
     }
 }
 
-struct Slots {
-    u64 start;
-    u64 count; // that were granted
-};
-
-// A divisible claim stands for several single items, so the first of them may be granted alone.
-__device__ inline Slots claim(const gpuvec_sink &sink, u64 count, bool divisible)
+__device__ inline u64 take_slots(const gpuvec_sink &sink, u64 count)
 {
-    u64 start = sink.first + atomicAdd(&sink.counters->claimed, count), end = start + count;
+    return sink.first + atomicAdd(&sink.counters->claimed, count);
+}
+
+// Whether the slots that were taken from `start` on may be used: all of them, or none.
+__device__ inline bool secure(const gpuvec_sink &sink, u64 start, u64 count)
+{
+    u64 end = start + count;
 
     if (((start ^ end) >> sink.report_bits) != 0)
         visit_mailbox(sink, end);
     if (end <= sink.capacity)
-        return Slots{start, count};
-
-    // Before the maximum closes the sink, the items that are still within it get their memory.
-    if (divisible && start < sink.max_size && end > sink.max_size)
-        await_limit(sink, start, sink.max_size);
+        return true;
     u64 limit = await_limit(sink, start, end);
-    if (end <= limit)
-        return Slots{start, count};
-    if (start > limit)
-        return Slots{start, 0};
-    u64 granted = divisible ? limit - start : 0;
-    sink.counters->cut = 1 + start + granted;
-    return Slots{start, granted};
+    if (start <= limit && limit < end)
+        sink.counters->cut = 1 + start;
+    return end <= limit;
 }
 
 template <class T> __device__ inline bool fits(const gpuvec_sink &sink, u64 count)
@@ -159,19 +151,17 @@ template <class T> __device__ inline bool gpuvec_push(gpuvec_sink sink, const T 
 
     if (!fits<T>(sink, 1))
         return false;
-    // The threads that happen to be here together, with the same sink, share one claim.
+    // The threads that happen to be here together, with the same sink, share one atomic. Nothing
+    // may wait between the match and the shuffle: with a leader that slept there for its peers, a
+    // warp that pushes in several places lost items on sm_90. So each secures its own slot.
     unsigned peers = __match_any_sync(__activemask(), reinterpret_cast<u64>(sink.counters));
     unsigned rank = __popc(peers & lanes_below());
-    int leader = __ffs(static_cast<int>(peers)) - 1;
-    Slots slots = {0, 0};
+    u64 start = rank == 0 ? take_slots(sink, __popc(peers)) : 0;
+    u64 slot = __shfl_sync(peers, start, __ffs(static_cast<int>(peers)) - 1) + rank;
 
-    if (rank == 0)
-        slots = claim(sink, __popc(peers), true);
-    __syncwarp(peers);
-    u64 start = __shfl_sync(peers, slots.start, leader);
-    if (rank >= __shfl_sync(peers, static_cast<unsigned>(slots.count), leader))
+    if (!secure(sink, slot, 1))
         return false;
-    store(sink, start + rank, item);
+    store(sink, slot, item);
     return true;
 }
 
@@ -192,8 +182,8 @@ template <class T> __device__ inline T *gpuvec_claim(gpuvec_sink sink, size_t co
         atomicAdd(&sink.counters->excess, count - counted);
     if (counted == 0)
         return nullptr;
-    Slots slots = claim(sink, counted, false);
-    return slots.count ? static_cast<T *>(sink.data) + slots.start : nullptr;
+    u64 start = take_slots(sink, counted);
+    return secure(sink, start, counted) ? static_cast<T *>(sink.data) + start : nullptr;
 }
 
 // Appends each items[i] whose keep[i] is true, with one claim for the whole block. Every thread of
@@ -221,15 +211,15 @@ __device__ inline bool gpuvec_push_block(gpuvec_sink sink, const T (&items)[N],
     __syncthreads();
     if (thread == 0) {
         unsigned warps = (threads + 31) / 32, total = 0;
-        Slots slots = {0, 0};
 
         for (unsigned w = 0; w < warps; w++)
             total += warp_counts[w];
-        if (total && fits<T>(sink, total))
-            slots = claim(sink, total, false);
+        bool accepted = total == 0 || fits<T>(sink, total);
+        u64 next = total && accepted ? take_slots(sink, total) : 0;
+        accepted = accepted && secure(sink, next, total);
         for (unsigned w = 0; w < warps; w++) {
-            warp_starts[w] = slots.count == total ? slots.start : refused;
-            slots.start += warp_counts[w];
+            warp_starts[w] = accepted ? next : refused;
+            next += warp_counts[w];
         }
     }
     __syncthreads();

@@ -236,11 +236,12 @@ START_TEST(without_live_growth_the_capacity_refuses_the_rest)
 END_TEST
 
 static const struct gv_backend *real_backend;
+static useconds_t lateness = 300000;
 
 static gpuvec_status map_late(gpuvec_device *gpu, struct gv_piece *piece)
 {
     if (gettid() != getpid())
-        usleep(300000);
+        usleep(lateness);
     return real_backend->map(gpu, piece);
 }
 
@@ -261,6 +262,25 @@ START_TEST(stalled_growth_is_refused_and_the_next_round_works)
         EQUAL(round.refused, 0);
         destroy(v);
     }
+}
+END_TEST
+
+/* The threads of a warp drift apart while they wait, and meet again in other groups. */
+START_TEST(warps_that_wait_in_many_places_lose_nothing)
+{
+    struct gv_backend slow = *(real_backend = device()->backend);
+
+    slow.map = map_late;
+    device()->backend = &slow;
+    for (lateness = 100; lateness <= 6400; lateness += lateness / 2) {
+        gpuvec *v = new_mapped(sizeof(unsigned));
+        struct round round = round_for(v, BY_ITEM_DENSELY, 1, 3 * MANY);
+
+        play(&round);
+        EQUAL(round.refused, 0);
+        destroy(v);
+    }
+    device()->backend = real_backend;
 }
 END_TEST
 
@@ -363,8 +383,11 @@ int main(void)
 
     if (absent)
         return absent;
-    ADD_TESTS("tools", "kernels", any_block_shape_works_within_the_capacity,
-              growth_ends_whether_or_not_memory_comes, an_item_of_another_size_stores_nothing);
+    ADD_TESTS("reserved", "kernels", any_block_shape_works_within_the_capacity,
+              an_item_of_another_size_stores_nothing);
+    /* memcheck and initcheck know only the memory that was there at the launch. */
+    ADD_TESTS("live", "live", growth_ends_whether_or_not_memory_comes);
+    ADD_TESTS("drift", "", warps_that_wait_in_many_places_lose_nothing);
     ADD_TESTS("push", "", an_empty_array_grows_under_several_kernels_and_rounds,
               one_warp_pushes_into_two_arrays, a_push_passes_two_to_the_32_items);
     ADD_TESTS("refusal", "", the_maximum_refuses_the_rest,

@@ -91,6 +91,17 @@ template <class T> __global__ void __launch_bounds__(1024) offer_blocks(offer o)
     }
 }
 
+__global__ static void __launch_bounds__(256) offer_densely(offer o, gpuvec_sink sink)
+{
+    unsigned first = (blockIdx.x * 256 + threadIdx.x) * 16;
+
+#pragma unroll
+    for (unsigned i = 0; i < 16; i++) {
+        if (chosen(o, first + i))
+            judge(o, first + i, gpuvec_push(sink, first + i));
+    }
+}
+
 int launch_offer(const offer *o, gpuvec_stream stream)
 {
     static void (*const kernels[PUSH_CALLS][2])(offer) = {
@@ -99,6 +110,10 @@ int launch_offer(const offer *o, gpuvec_stream stream)
         {offer_blocks<unsigned>, offer_blocks<Triple>},
     };
 
+    if (o->call == BY_ITEM_DENSELY) {
+        offer_densely<<<o->end / 4096 + 1, 256, 0, stream>>>(*o, o->sinks[0]);
+        return cudaGetLastError();
+    }
     kernels[o->call][o->words ==
                      3]<<<o->blocks, dim3(o->shape[0], o->shape[1], o->shape[2]), 0, stream>>>(*o);
     return cudaGetLastError();

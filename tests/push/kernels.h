@@ -13,7 +13,8 @@ enum push_call {
     BY_ITEM,
     BY_CLAIM, /* up to CLAIM_GROUP consecutive numbers at once */
     BY_BLOCK,
-    PUSH_CALLS
+    PUSH_CALLS,
+    BY_ITEM_DENSELY = PUSH_CALLS /* from 16 places in each thread, and only in 1 word */
 };
 
 #define CLAIM_GROUP 7

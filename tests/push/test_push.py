@@ -53,9 +53,9 @@ def load_nvrtc():
 def test_header_compiles_under_nvrtc():
     nvrtc = load_nvrtc()
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    options = [b"-arch=compute_75", b"-I" + bytes(SOURCE / "lib")]
+    options = [b"-std=c++11", b"-arch=compute_75", b"-I" + bytes(SOURCE / "lib")]
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), KERNEL, b"k.cu", 0, None, None) == 0
-    status = nvrtc.nvrtcCompileProgram(program, 2, (ctypes.c_char_p * 2)(*options))
+    status = nvrtc.nvrtcCompileProgram(program, 3, (ctypes.c_char_p * 3)(*options))
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     log = ctypes.create_string_buffer(size.value)
     nvrtc.nvrtcGetProgramLog(program, log)
