@@ -51,11 +51,16 @@ static int shrink(const struct growing *growing, size_t words)
         return run->status;
     released -= gpuvec_bytes_held(growing->v);
     /* Free memory is the whole device's, and on the CPU the kernel's estimate, so it drifts. */
-    if (after + released / 8 + (run->index == GPUVEC_DEVICE_CPU ? 512 : 8) * MIB <
+    if (after + released / 8 + (run->index == GPUVEC_DEVICE_CPU ? 512 : 8) * MIB >=
         before + released)
+        return EXIT_DONE;
+    if (!run->settings->node.force)
         return run_fail(run, EXIT_DEVICE, "%s: shrinking by %s took free memory only from %s to %s",
                         run->facts.name, size_text(released).text, size_text(before).text,
                         size_text(after).text);
+    run_note(run,
+             "free memory did not rise by the %s given back; another process may have taken it",
+             size_text(released).text);
     return EXIT_DONE;
 }
 

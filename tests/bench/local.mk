@@ -31,6 +31,7 @@ bench: tests/bench/bench $(bin_PROGRAMS)
 	tests/bench/bench $(BENCH)
 	test -n '$(BENCH)' || for i in 2 3 4 5; do tests/bench/bench grow || exit; done
 	test -n '$(BENCH)' || PATH='$(abs_builddir)/src':"$$PATH" $(PYTHON) $(srcdir)/tests/files/bench.py "$${TMPDIR:-/tmp}"
+	test -n '$(BENCH)' || ! $(PYTHON) -c 'import torch' || $(MAKE) $(AM_MAKEFLAGS) bench-pytorch
 else
 bench:
 	@echo 'make bench needs a build with CUDA' >&2; exit 1

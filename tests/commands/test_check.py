@@ -61,7 +61,7 @@ def test_lesser_gpus_pass(fake, command, pose):
 @each_command
 def test_a_flipped_bit_is_named(fake, command):
     report = check(fake, command, status=1, env={"GPUVEC_FAKE_FLIP": "0"})
-    assert bin(flipped_bits(report)).count("1") == 1
+    assert flipped_bits(report).bit_count() == 1
     assert report["wrong"] >= 1
     assert report["fault"]["found"] in report["error"]
     assert ("multiprocessor" if command == "gpu-shmem-add" else "address") in report["fault"]
