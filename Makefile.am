@@ -5,7 +5,7 @@ AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/lib
 AM_CFLAGS = $(WARN_CFLAGS) -pthread
 
 CLEANFILES =
-EXTRA_DIST = COPYING
+EXTRA_DIST = COPYING docs/architecture.md docs/files.md docs/performance.md docs/testing.md
 EXTRA_PROGRAMS =
 TESTS =
 check_LTLIBRARIES =

@@ -15,7 +15,7 @@ static int expect(struct run *run, const gpuvec *v, size_t count, float value)
     float *window = malloc(WINDOW * sizeof *window);
 
     if (!window)
-        return run_fail(run, EXIT_MEMORY, "the host is out of memory");
+        return fail_host_memory(run);
     for (size_t first = 0; first < count; first += WINDOW) {
         size_t length = count - first < WINDOW ? count - first : WINDOW;
 

@@ -46,7 +46,7 @@ static int exercise(struct run *run)
     if (host)
         add_and_check(run, v[0], v[1], v[2], host);
     else
-        run_record(run, EXIT_MEMORY, "the host is out of memory");
+        fail_host_memory(run);
     free(host);
     return arrays_destroy(run, v, 3);
 }

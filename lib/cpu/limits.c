@@ -2,6 +2,7 @@
 /* The memory that this process may really use: the machine's, within each cgroup above it. */
 #include "cpu/cpu.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,33 +26,39 @@ static const struct cgroup_files versions[] = {
      {"total_inactive_file ", "total_active_file "}},
 };
 
-static FILE *open_in(const char *folder, const char *name)
+struct text {
+    char bytes[8192];
+};
+
+/* An absent file reads as empty. fopen() would fail just when memory is short, and hide the limit.
+ */
+static char *read_text(struct text *text, const char *folder, const char *name)
 {
     char path[PATH_MAX];
-    int length = snprintf(path, sizeof path, "%s/%s", folder, name);
+    int fits = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path;
+    int file = fits ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    ssize_t length = file < 0 ? 0 : read(file, text->bytes, sizeof text->bytes - 1);
 
-    return length < (int)sizeof path ? fopen(path, "re") : NULL;
+    if (file >= 0)
+        close(file);
+    text->bytes[length < 0 ? 0 : length] = '\0';
+    return text->bytes;
 }
 
 /* The number after `key` at the start of a line, or `absent`, which also stands for "max". */
 static size_t read_number(const char *folder, const char *name, const char *key, size_t absent)
 {
-    FILE *file = open_in(folder, name);
-    size_t value = absent;
-    char line[128], *end;
+    struct text text;
+    char *rest = read_text(&text, folder, name), *end;
 
-    if (!file)
-        return absent;
-    while (fgets(line, sizeof line, file)) {
+    for (char *line; (line = strsep(&rest, "\n"));) {
         if (strncmp(line, key, strlen(key)) == 0) {
-            value = strtoull(line + strlen(key), &end, 10);
-            if (end == line + strlen(key))
-                value = absent;
-            break;
+            size_t value = strtoull(line + strlen(key), &end, 10);
+
+            return end == line + strlen(key) ? absent : value;
         }
     }
-    fclose(file);
-    return value;
+    return absent;
 }
 
 /* In a container the mount starts partway down `group`; the missing folders read as no limit. */
@@ -89,13 +96,12 @@ struct gv_cpu_limits gv_cpu_limits(const char *root)
 {
     struct gv_cpu_limits limits = {read_meminfo(root, "MemTotal:", _SC_PHYS_PAGES),
                                    read_meminfo(root, "MemAvailable:", _SC_AVPHYS_PAGES)};
-    FILE *file = open_in(root, "proc/self/cgroup");
-    char line[PATH_MAX];
+    struct text text;
+    char *rest = read_text(&text, root, "proc/self/cgroup");
 
-    while (file && fgets(line, sizeof line, file)) {
+    for (char *line; (line = strsep(&rest, "\n"));) {
         const char *entry = line + strcspn(line, ":");
 
-        line[strcspn(line, "\n")] = '\0';
         for (size_t i = 0; i < GV_LENGTH(versions); i++) {
             size_t length = strlen(versions[i].controller);
 
@@ -103,8 +109,6 @@ struct gv_cpu_limits gv_cpu_limits(const char *root)
                 apply_cgroups(&limits, root, &versions[i], entry + length);
         }
     }
-    if (file)
-        fclose(file);
     /* Page tables, stacks and the rest of the program need room too. */
     limits.free = gv_excess(limits.free, 32 * GV_MIB + limits.total / 64);
     return limits;

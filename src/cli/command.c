@@ -41,11 +41,15 @@ int command_main(const struct command *command, int argc, char **argv)
     static char whole_report[1 << 16];
     struct settings settings = {.command = command};
     struct run run;
+    int error;
 
     program_invocation_short_name = argv[0] = (char *)command->name;
     atexit(check_output);
-    if (parse_flags(&settings, argc, argv) != 0)
-        return EXIT_USAGE;
+    error = parse_flags(&settings, argc, argv);
+    if (error == ENOMEM)
+        fprintf(stderr, "%s: the host is out of memory\n", command->name);
+    if (error)
+        return error == ENOMEM ? EXIT_MEMORY : EXIT_USAGE;
     /* Other processes write to the same place, so a report must leave in one piece. */
     if (settings.json || settings.all_devices)
         setvbuf(stdout, whole_report, _IOFBF, sizeof whole_report);

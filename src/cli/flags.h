@@ -15,7 +15,7 @@ enum flag_group {
     GROUP_COMMON
 };
 
-/* Returns nonzero after printing an error. */
+/* Returns 0, ENOMEM, or another error number after printing a usage error. */
 int parse_flags(struct settings *settings, int argc, char **argv);
 
 /* Prints a usage error as one line, and returns what an argp parser should then return. */

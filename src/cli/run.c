@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/printable.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -13,8 +14,21 @@
 
 #define PROGRESS_INTERVAL 0.25
 
+/* Jansson leaves out what it has no memory for, and a line with keys missing must not pass. */
+static atomic_bool json_starved;
+
+static void *allocate_for_json(size_t bytes)
+{
+    void *memory = malloc(bytes);
+
+    if (!memory)
+        json_starved = true;
+    return memory;
+}
+
 void run_begin(struct run *run, const struct settings *settings)
 {
+    json_set_alloc_funcs(allocate_for_json, free);
     *run = (struct run){.settings = settings, .started = now()};
     pthread_mutex_init(&run->lock, NULL);
 }
@@ -169,38 +183,47 @@ static json_t *device_json(const struct run *run)
         "driver", or_null(run->survey.driver));
 }
 
-static void write_json(const struct run *run, const char *error)
+static const char *error_text(const struct run *run)
+{
+    return run->error || !run->status ? run->error : "the host is out of memory";
+}
+
+static void write_json(struct run *run)
 {
     struct utsname system = {0};
-    json_t *line;
+    json_t *object;
+    char *line;
 
     uname(&system);
-    line =
-        json_pack("{ss so? so? si sI sf ss*}", "command", run->settings->command->name, "host",
-                  json_text(system.nodename), "device", device_json(run), "status", run->status,
-                  "wrong", (json_int_t)run->wrong, "seconds", now() - run->started, "error", error);
-    json_object_update(line, run->details);
-    json_dumpf(line, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
-    putchar('\n');
-    fflush(stdout);
-    json_decref(line);
+    object = json_pack("{ss so so si sI sf ss*}", "command", run->settings->command->name, "host",
+                       json_text(system.nodename), "device", device_json(run), "status",
+                       run->status, "wrong", (json_int_t)run->wrong, "seconds",
+                       now() - run->started, "error", error_text(run));
+    json_object_update(object, run->details);
+    line = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(6));
+    if (line && !json_starved)
+        printf("%s\n", line);
+    else
+        fail_host_memory(run);
+    free(line);
+    json_decref(object);
 }
 
 int run_end(struct run *run)
 {
-    const char *error = NULL;
     char gpu[32] = "";
 
     clear_progress(run);
-    if (run->status) {
-        error = run->error ? run->error : "out of memory";
-        if (run->facts.uuid[0] && run->status != EXIT_FILE && run->status != EXIT_USAGE)
-            snprintf(gpu, sizeof gpu, "GPU %d: ", run->index);
-        fflush(stdout);
-        fprintf(stderr, "%s: %s%s\n", run->settings->command->name, gpu, error);
-    }
     if (run->settings->json)
-        write_json(run, error);
+        write_json(run);
+    if (fflush(stdout) != 0) {
+        run_record(run, EXIT_FILE, "cannot write to standard output: %s", strerror(errno));
+        clearerr(stdout); /* It is reported here, and not again at exit. */
+    }
+    if (run->facts.uuid[0] && run->status != EXIT_FILE && run->status != EXIT_USAGE)
+        snprintf(gpu, sizeof gpu, "GPU %d: ", run->index);
+    if (run->status)
+        fprintf(stderr, "%s: %s%s\n", run->settings->command->name, gpu, error_text(run));
     json_decref(run->details);
     free(run->error);
     pthread_mutex_destroy(&run->lock);

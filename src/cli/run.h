@@ -53,6 +53,11 @@ struct label {
 PRINTF(3) void run_record(struct run *run, int status, const char *format, ...);
 #define run_fail(run, status, ...) (run_record(run, status, __VA_ARGS__), (status))
 
+static inline int fail_host_memory(struct run *run)
+{
+    return run_fail(run, EXIT_MEMORY, "the host is out of memory");
+}
+
 /* Turns a library call's status into an exit status, recording its error. */
 int run_check(struct run *run, gpuvec_status status);
 

@@ -67,7 +67,7 @@ static int verify(const struct addition *addition)
     int status;
 
     if (!sum)
-        return run_fail(operands->run, EXIT_MEMORY, "the host is out of memory");
+        return fail_host_memory(operands->run);
     status = run_check(operands->run, gpuvec_read(operands->arrays[0], 0,
                                                   gpuvec_size(operands->arrays[0]), sum, NULL));
     if (!status)

@@ -2,7 +2,12 @@ python_tests += \
 	tests/commands/test_check.py \
 	tests/commands/test_exercises.py \
 	tests/commands/test_fleets.py \
+	tests/commands/test_no_memory.py \
 	tests/commands/test_steps.py
+
+# Without -rpath libtool would make no shared object of it.
+check_LTLIBRARIES += tests/commands/no-memory.la
+tests_commands_no_memory_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
 if HAVE_CUDA
 check_LTLIBRARIES += tests/commands/libnvidia-ml.la

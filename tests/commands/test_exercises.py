@@ -147,4 +147,4 @@ def test_help_version_quiet_and_verbose(cpu, command):
 def test_a_failed_write_is_status_3(cpu, command, flag):
     with open("/dev/full", "w") as full:
         done = cpu.run(command, flag, status=3, stdout=full, stderr=subprocess.PIPE)
-    assert "cannot write to standard output" in done.stderr
+    assert "cannot write to standard output: No space" in done.stderr

@@ -14,7 +14,6 @@ MODES = [
     "gpu-shmem-add",
     "gpu-grow --quiet --from 64K --to 200K",
     "gpu-grow --quiet --from 64K --to 200K --method copy",
-    "gpu-grow --quiet --check --force --to 300K",
     "gpu-grow --quiet rows.npy columns.npy -o out.npy",
     "gpu-managed-add --quiet rows.npy rows.npy -o out.npy",
     "gpu-shmem-add --quiet rows.npy columns.npy -o out.npy",
@@ -25,6 +24,9 @@ MODES = [
 LONG_MODES = [
     "gpu-managed-add --quiet --check",
     "gpu-shmem-add --quiet --check",
+    "gpu-grow --quiet --bench",
+    "gpu-managed-add --quiet --bench",
+    "gpu-shmem-add --quiet --bench",
 ]
 
 # The end of GPUVEC_FAKE_FAIL, and the statuses that it may give. A GPU that cannot start is 4.

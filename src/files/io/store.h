@@ -21,11 +21,6 @@ static inline int store_append(struct store *store, const void *from, size_t byt
     return store->write(store, store->size - bytes, from, bytes);
 }
 
-static inline int fail_host_memory(struct run *run)
-{
-    return run_fail(run, EXIT_MEMORY, "the host is out of memory");
-}
-
 /* scratch.c: a file without a name, in $TMPDIR. */
 
 struct scratch {
