@@ -119,7 +119,7 @@ __device__ inline bool secure(const gpuvec_sink &sink, u64 start, u64 count)
         return true;
     u64 limit = await_limit(sink, start, end);
     if (start <= limit && limit < end)
-        sink.counters->cut = 1 + start;
+        sink.counters->cut = 1 + start; // NOLINT(clang-analyzer-core.NullDereference): never NULL
     return end <= limit;
 }
 

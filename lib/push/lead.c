@@ -9,8 +9,12 @@
 /* The claims that pile up behind a wait show how fast the kernels push. */
 #define LEAD_PER_BACKLOG 32
 
-/* Mapping costs by the piece, so a small array grows eightfold, by up to this much at once. */
+/*
+ * Below their first report kernels can only run into the end and wait, and mapping costs by the
+ * piece. So once more than a few KiB are in use, an array gets this much ahead.
+ */
 #define SMALL_STEP (16 * GV_MIB)
+#define SMALL_FACTOR 1024
 
 static size_t how_far_ahead(const struct gv_channel *channel, size_t used)
 {
@@ -20,7 +24,7 @@ static size_t how_far_ahead(const struct gv_channel *channel, size_t used)
     if (by_factor >= (double)channel->max_size)
         return channel->max_size;
     return gv_max(gv_max(channel->lead, (size_t)by_factor),
-                  gv_min(8 * used, SMALL_STEP / v->element_size));
+                  gv_min(SMALL_FACTOR * used, SMALL_STEP / v->element_size));
 }
 
 bool gv_channel_has_news(const struct gv_channel *channel)

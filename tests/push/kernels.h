@@ -13,9 +13,10 @@ enum push_call {
     BY_ITEM,
     BY_CLAIM, /* up to CLAIM_GROUP consecutive numbers at once */
     BY_BLOCK,
-    PUSH_CALLS,
-    BY_ITEM_DENSELY = PUSH_CALLS /* from 16 places in each thread, and only in 1 word */
+    BY_ITEM_DENSELY /* from 16 places in each thread, and only in 1 word */
 };
+
+#define PUSH_CALLS (BY_BLOCK + 1) /* that take every kind of offer */
 
 #define CLAIM_GROUP 7
 
