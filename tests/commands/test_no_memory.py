@@ -18,12 +18,12 @@ ENVIRONMENT = os.environ | {
     "LD_PRELOAD": f"{BUILD}/tests/commands/.libs/no-memory.so",
 }
 
+# Not --list: it starts NVIDIA's driver, which exits when an allocation of its own fails.
 MODES = [
     "gpu-grow",
     "gpu-managed-add --count 1000",
     "gpu-shmem-add --timeout 60",
     "gpu-grow --json",
-    "gpu-grow --list",
     "gpu-grow --quiet --to 400K --method copy",
     "gpu-grow --quiet --check --to 1M",
     "gpu-grow rows.npy columns.npy table.csv -o out.npy",
@@ -47,8 +47,6 @@ def run(mode, folder, failure):
     printed = done.stdout
     if "--json" in mode and done.returncode == 0:
         printed = json.loads(printed) | {"seconds": 0}
-    elif "--list" in mode:
-        printed = printed.split()[-3:-2]
     return done, (printed, (folder / "out.npy").read_bytes())
 
 
