@@ -24,6 +24,10 @@ MODES = [
 LONG_MODES = [
     "gpu-managed-add --quiet --check",
     "gpu-shmem-add --quiet --check",
+]
+
+# These repeat the same calls thousands of times, so after the first 250 only a sample is failed.
+BENCH_MODES = [
     "gpu-grow --quiet --bench",
     "gpu-managed-add --quiet --bench",
     "gpu-shmem-add --quiet --bench",
@@ -78,7 +82,7 @@ def survives(fake, mode, folder, expected, failure, statuses):
     return call is not None
 
 
-@pytest.mark.parametrize("mode", MODES + LONG_MODES * THOROUGH)
+@pytest.mark.parametrize("mode", MODES + (LONG_MODES + BENCH_MODES) * THOROUGH)
 def test_every_driver_call_may_fail(fake, mode, tmp_path):
     values = np.arange(3000, dtype="f4").reshape(50, 60)
     np.save(tmp_path / "rows.npy", values)
@@ -86,8 +90,9 @@ def test_every_driver_call_may_fail(fake, mode, tmp_path):
     status, expected, _, complaints = run(fake, mode, tmp_path)
     assert status == 0, complaints
 
-    for nth in itertools.count(1):
-        faults = FAULTS if THOROUGH else [FAULTS[(nth + len(mode)) % len(FAULTS)]]
+    sampled = mode in BENCH_MODES
+    for nth in itertools.chain(range(1, 250), itertools.count(250, 61 if sampled else 1)):
+        faults = FAULTS if THOROUGH and not sampled else [FAULTS[(nth + len(mode)) % len(FAULTS)]]
         reached = [
             survives(fake, mode, tmp_path, expected, f"{nth}{ending}", statuses)
             for ending, statuses in faults
