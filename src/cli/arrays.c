@@ -2,6 +2,11 @@
 /* Arrays and additions for the commands, with failures recorded in the run. */
 #include "cli/run.h"
 
+int free_memory(struct run *run, size_t *bytes)
+{
+    return run_check(run, gpuvec_device_memory(run->device, bytes, NULL));
+}
+
 int array_create(struct run *run, gpuvec **v, size_t element_size, gpuvec_storage storage)
 {
     const struct grow_settings *grow = &run->settings->grow;

@@ -87,7 +87,7 @@ static int look_ahead(struct join *join)
         if (input->counted)
             bytes = MIN(bytes + form_bytes(&input->form), PTRDIFF_MAX);
     }
-    if (run_check(run, gpuvec_device_memory(run->device, &join->free_bytes, &(size_t){0})) ||
+    if (free_memory(run, &join->free_bytes) ||
         array_create(run, &join->array, 1, run->settings->grow.storage))
         return run->status;
     return check_growth(join, bytes,

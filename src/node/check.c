@@ -4,11 +4,6 @@
 
 #include <math.h>
 
-int free_memory(struct run *run, size_t *bytes)
-{
-    return run_check(run, gpuvec_device_memory(run->device, bytes, NULL));
-}
-
 int run_passes(struct run *run, const struct check *check)
 {
     const struct node_settings *settings = &run->settings->node;

@@ -94,6 +94,4 @@ int table_end(struct table *table);
 /* The last size worth a row, within `limit` and `room`. */
 size_t largest_size(const struct run *run, size_t limit, size_t room);
 
-int free_memory(struct run *run, size_t *bytes);
-
 #endif
