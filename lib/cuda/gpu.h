@@ -55,9 +55,8 @@ struct gv_gpu {
 
     pthread_mutex_t stage_lock;
     struct gv_slab *slabs;
-    struct gv_shelf {
-        struct gv_stage *stages; /* those that no thread holds: the idle ones, then oldest first */
-    } shelves[GV_STAGE_SIZES];
+    /* The stages that no thread holds: the idle ones, then oldest first. */
+    struct gv_stage *shelves[GV_STAGE_SIZES];
 };
 
 static inline struct gv_gpu *gv_gpu(gpuvec_device *device)

@@ -22,9 +22,9 @@ struct gv_slab {
     struct gv_stage stages[];
 };
 
-static void shelve(struct gv_shelf *shelf, struct gv_stage *stage, bool first)
+static void shelve(struct gv_stage **shelf, struct gv_stage *stage, bool first)
 {
-    struct gv_stage **link = &shelf->stages;
+    struct gv_stage **link = shelf;
 
     while (!first && *link)
         link = &(*link)->next;
@@ -69,13 +69,13 @@ static uintptr_t queue_of(CUstream stream)
 }
 
 /* A stream frees its stages in order, so it is enough to ask about the oldest of each. */
-static struct gv_stage **find_stage(struct gv_shelf *shelf, uintptr_t queue)
+static struct gv_stage **find_stage(struct gv_stage **shelf, uintptr_t queue)
 {
     struct gv_stage **own = NULL;
     uintptr_t busy[KNOWN_STREAMS];
     size_t busy_count = 0, queued = 0;
 
-    for (struct gv_stage **link = &shelf->stages, *stage; (stage = *link); link = &stage->next) {
+    for (struct gv_stage **link = shelf, *stage; (stage = *link); link = &stage->next) {
         size_t i = 0;
 
         while (i < busy_count && busy[i] != stage->queue)
