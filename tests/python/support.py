@@ -31,6 +31,7 @@ def failing(status, words=""):
         yield
     except gpuvec.Error as error:
         found = (error.status, str(error))
+        error.__traceback__ = None  # from Python 3.12 on, it forms a cycle through this frame
     else:
         pytest.fail("nothing was raised")
     assert found[0] is gpuvec.Status[status], found
