@@ -34,6 +34,14 @@ gpuvec_status gpuvec_private_prefetch(gpuvec *v, bool to_device, gpuvec_stream s
 /* Adds `count` to the size, growing as gpuvec_resize() does, and writes no element. */
 gpuvec_status gpuvec_private_extend(gpuvec *v, size_t count, gpuvec_stream stream);
 
+/*
+ * Writes the element `index` of two arrays of one device, within their capacities, by one launch
+ * that may be captured. The caller vouches that both sources are in that device's memory.
+ */
+gpuvec_status gpuvec_private_write_pair(gpuvec *first, gpuvec *second, size_t index,
+                                        const void *for_first, const void *for_second,
+                                        gpuvec_stream stream);
+
 /* The addresses that the array has to itself, from gpuvec_data() on. */
 size_t gpuvec_private_bytes_reserved(const gpuvec *v);
 

@@ -166,6 +166,17 @@ def test_it_outlives_inference_mode(model):
     assert torch.equal(generate(model, cache, expected[:, :8])[:, :22], expected)
 
 
+def test_a_step_after_inference_mode_can_be_differentiated():
+    cache, token = GrowingCache(), torch.ones(1, 2, 1, 16, device=DEVICE)
+    with torch.inference_mode():
+        for _ in range(3):
+            cache.update(token, token, 0)
+    weight = torch.ones((), device=DEVICE, requires_grad=True)
+    keys, _ = cache.update(token, token, 0)
+    (keys * weight).sum().backward()
+    assert weight.grad == 4 * token.numel()
+
+
 def test_gradients_flow_through_it():
     gradients = []
     for cache in [GrowingCache(), DynamicCache()]:
@@ -191,6 +202,32 @@ def test_max_tokens_is_a_limit(model):
     same(cache, filled(model, DynamicCache))
     with pytest.raises(ValueError, match="max_tokens"):
         filled(model, GrowingCache).extend(1)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_single_tokens_may_have_any_layout(dtype):
+    ours, theirs = GrowingCache(), DynamicCache()
+    for step in range(40):
+        fused = torch.randn(3, 1, 2, 13, device=DEVICE).to(dtype).transpose(1, 2)
+        key, value = fused.split([8, 5], dim=3)
+        if step % 3 == 1:  # contiguous, at an odd address
+            key = torch.cat([key.new_zeros(1), key.flatten()])[1:].view(key.shape)
+        if step % 5 == 4:
+            value = value[:1].expand_as(value)
+        assert all(map(torch.equal, ours.update(key, value, 0), theirs.update(key, value, 0)))
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="the CPU has no streams")
+def test_single_tokens_follow_the_current_stream():
+    cache, stream = GrowingCache(), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        token = torch.zeros(1, 2, 1, 16, device=DEVICE)
+        cache.update(token, token, 0)
+        torch.cuda._sleep(50_000_000)
+        for _ in range(3):
+            keys, values = cache.update(token.add_(1), -token, 0)
+        assert keys[0, 0, :, 0].tolist() == [0, 1, 2, 3]
+        assert torch.equal(values, -keys)
 
 
 def test_writing_at_a_position(model):

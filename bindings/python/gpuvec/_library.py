@@ -65,6 +65,7 @@ _CALLS: dict[str, list[Any]] = {
     "private_options_set_label": [c_void_p, c_char_p, c_size_t],
     "private_order": [c_void_p, c_void_p, c_void_p],
     "private_sync_all": [c_void_p],
+    "private_write_pair": [c_void_p, c_void_p, c_size_t, c_void_p, c_void_p, c_void_p],
     "private_writer_device": [c_char_p, POINTER(c_int)],
 }
 

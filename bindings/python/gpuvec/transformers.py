@@ -6,14 +6,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from ._array import Array
-from ._library import size
+from ._library import CPU, check, lib, size
 from .torch import view
 
 __all__ = ["GrowingCache"]
@@ -31,7 +31,7 @@ _PICKLE_FORMAT = 1
 class _Tokens:
     """The keys or the values of one layer, stored token by token so that they grow at the end.
 
-    The array only provides the memory. PyTorch writes to it, which is quicker for a single token.
+    The array only provides the memory. All writes follow the order of PyTorch's current stream.
     """
 
     def __init__(self, like: torch.Tensor, tokens: int, max_tokens: int | None) -> None:
@@ -54,6 +54,8 @@ class _Tokens:
         # No more than exists, because torch.save() and deepcopy() copy a view's whole storage.
         self.whole = self.first(room)
         self.writable = self.whole.data  # autograd need not know of writes to new tokens
+        with torch.inference_mode():
+            self.untracked = torch.from_dlpack(self.array.view(room)).permute(1, 2, 0, 3)
         self.room = room
 
     def first(self, length: int) -> torch.Tensor:
@@ -61,15 +63,14 @@ class _Tokens:
         with torch.inference_mode(False):
             return view(self.array, length).permute(1, 2, 0, 3)
 
-    def plan(self, steps: int) -> tuple[Sequence[torch.Tensor], Sequence[torch.Tensor]]:
-        """For each of the next tokens, where it goes, and all tokens up to it."""
+    def coming(self, steps: int) -> list[torch.Tensor]:
+        """What states() will be after each of the next tokens, the last one first."""
         batch, heads, _, width = self.token_shape
-        strides, first = self.whole.stride(), self.length
-        places = self.writable.as_strided(
-            (steps, *self.token_shape), (strides[2], *strides), first * strides[2]
-        )
-        show, ends = self.whole.as_strided, range(first + 1, first + 1 + steps)
-        return places.unbind(), [show((batch, heads, end, width), strides) for end in ends]
+        # Views that autograd does not track are cheaper to make and to use.
+        whole = self.untracked if torch.is_inference_mode_enabled() else self.whole
+        show, strides = whole.as_strided, whole.stride()
+        ends = range(self.length + steps, self.length, -1)
+        return [show((batch, heads, end, width), strides) for end in ends]
 
     def states(self) -> torch.Tensor:
         return self.whole[:, :, : self.length]
@@ -129,6 +130,8 @@ class _Side:
         tokens, before = self.tokens, self.states
         if tokens is None or before is None or before.requires_grad or states.requires_grad:
             return 0
+        if type(states) is not torch.Tensor or not states.numel():
+            return 0
         if states.shape[2] != 1 or not tokens.suits(states) or tokens.length == tokens.span:
             return 0
         tokens.make_room(tokens.length + 1)
@@ -176,34 +179,46 @@ class _Side:
         self.states = tokens.states()
 
 
+def _form(key: torch.Tensor, value: torch.Tensor) -> tuple[Any, ...]:
+    """All that a plan assumes of the next token."""
+    return (
+        (type(key), key.shape, key.dtype, key.device, key.requires_grad),
+        (type(value), value.shape, value.dtype, value.device, value.requires_grad),
+        torch.is_inference_mode_enabled(),
+    )
+
+
 class _Plan:
     """A layer's next steps of decoding, where the host's time is all that counts.
 
     Views are cheaper made in a batch, and one launch copies both the key and the value.
     """
 
-    def __init__(self, keys: _Side, values: _Side, steps: int) -> None:
+    def __init__(self, keys: _Side, values: _Side, steps: int, form: tuple[Any, ...]) -> None:
         assert keys.tokens and values.tokens
         self.sides, self.tokens = (keys, values), (keys.tokens, values.tokens)
-        shapes = (keys.tokens.token_shape, values.tokens.token_shape)
-        self.form = (*shapes, keys.tokens.dtype, values.tokens.dtype, False)
+        self.handles = [tokens.array._open().handle for tokens in self.tokens]
+        self.index = keys.tokens.array.device
+        self.form = form
         self.shown = (keys.states, values.states)
-        places, states = zip(keys.tokens.plan(steps), values.tokens.plan(steps))
-        self.steps = list(zip(zip(*places), zip(*states)))[::-1]
+        self.steps = list(zip(keys.tokens.coming(steps), values.tokens.coming(steps)))
 
     def take(self, key: torch.Tensor, value: torch.Tensor) -> tuple[Any, Any] | None:
         """Stores a token, unless it is not the expected kind, or the layer has been changed."""
         keys, values = self.sides
-        recorded = key.requires_grad or value.requires_grad
-        form = (key.shape, value.shape, key.dtype, value.dtype, recorded)
         unchanged = keys.states is self.shown[0] and values.states is self.shown[1]
-        if not (self.steps and unchanged and form == self.form):
+        if not (self.steps and unchanged and _form(key, value) == self.form):
             return None
-        places, shown = self.steps.pop()
-        torch._foreach_copy_(places, (key, value))
+        key, value = key.contiguous(), value.contiguous()
+        stream = None if self.index == CPU else torch._C._cuda_getCurrentRawStream(self.index)
+        status = lib.gpuvec_private_write_pair(
+            *self.handles, self.tokens[0].length, key.data_ptr(), value.data_ptr(), stream
+        )
+        if status:
+            check(status)
         self.tokens[0].length += 1
         self.tokens[1].length += 1
-        keys.states, values.states = self.shown = shown
+        keys.states, values.states = self.shown = shown = self.steps.pop()
         return shown
 
 
@@ -268,8 +283,7 @@ class _Layer(DynamicLayer):
             return keys, values
         shown = self._plan and self._plan.take(key_states, value_states)
         if not shown:
-            steps = min(self._keys.steps_ahead(key_states), self._values.steps_ahead(value_states))
-            self._plan = _Plan(self._keys, self._values, steps) if steps else None
+            self._plan = self._plan_for(key_states, value_states)
             shown = self._plan and self._plan.take(key_states, value_states)
         if shown:
             return shown
@@ -281,6 +295,16 @@ class _Layer(DynamicLayer):
         except BaseException:
             self.keys = keys[:, :, : keys.shape[2] - key_states.shape[2]]
             raise
+
+    def _plan_for(self, key: torch.Tensor, value: torch.Tensor) -> _Plan | None:
+        keys, values = self._sides()
+        steps = min(keys.steps_ahead(key), values.steps_ahead(value))
+        # One call writes both, at one index and on one device.
+        if not (steps and keys.tokens and values.tokens and key.device == value.device):
+            return None
+        if keys.tokens.length != values.tokens.length:
+            return None
+        return _Plan(keys, values, steps, _form(key, value))
 
     def get_seq_length(self) -> int:
         tokens = self._keys.tokens
