@@ -12,6 +12,10 @@
 /* Leaves room to round any size up without overflow. */
 #define MAX_BYTES ((size_t)1 << 62)
 
+/* Each piece of a shared array is mapped in every reader too, so it grows in fewer steps. */
+#define FACTOR 1.5
+#define SHARED_FACTOR 4
+
 static gpuvec_status check_options(const gpuvec_options *options, size_t element_size)
 {
     bool shared = options->sharing.start != NULL;
@@ -111,6 +115,8 @@ gpuvec_status gpuvec_create(gpuvec **out, gpuvec_device *device, size_t element_
         return gv_fail_host_memory();
     v->device = device;
     v->policy = options->policy;
+    if (v->policy.factor == 0)
+        v->policy.factor = options->sharing.start ? SHARED_FACTOR : FACTOR;
     v->element_size = element_size;
     v->read_only = options->sharing.reader;
     status = open_store(v, options);

@@ -10,7 +10,6 @@
 const struct gpuvec_options gv_default_options = {
     .storage = GPUVEC_STORAGE_MAPPED,
     .memory = GV_MEMORY_DEVICE,
-    .policy.factor = 1.5,
     .policy.threshold = 1,
     .policy.push_timeout_ms = 1000, /* under the watchdog of a GPU that drives a display */
 };

@@ -17,7 +17,7 @@ struct gv_sharing {
 struct gv_policy {
     size_t max_size; /* 0: as many as there is memory for */
     bool spills;
-    double factor;
+    double factor; /* in options, 0 until it is set */
     double threshold;
     unsigned push_timeout_ms;
 };

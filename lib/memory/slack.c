@@ -33,6 +33,8 @@ void gv_slack_note_growth(gpuvec_device *device, struct gv_slack *slack, size_t 
 
 size_t gv_slack_credit(const gpuvec_device *device, const struct gv_slack *slack)
 {
+    if (slack->costly)
+        return heat_now(slack, device->grown);
     if (slack->streak < BUSY_STREAK)
         return 0;
     return gv_min(heat_now(slack, device->grown) / HEAT_PER_CREDIT, CREDIT_LIMIT);
@@ -62,7 +64,8 @@ size_t gv_slack_book(gpuvec_device *device, struct gv_slack *slack, size_t wante
     size_t part = device->facts.memory / DEVICE_SHARE, budget = gv_min(BUDGET, part);
     size_t granted = draw((struct pool){&device->slack, budget, 3}, &slack->budgeted, wanted,
                           device->granularity);
-    size_t missing = gv_excess(gv_min(gv_min(wanted, credit), budget / 4 * 3), granted);
+    size_t most = slack->costly ? wanted : budget / 4 * 3;
+    size_t missing = gv_excess(gv_min(gv_min(wanted, credit), most), granted);
     /* Many small debtors must not leave a large one with nothing. */
     size_t depth = part / 2 + gv_min(DEPTH_PER_HEAT * slack->heat, part / 2);
 

@@ -5,13 +5,14 @@
 
 #include "device.h"
 
-/* One array's account, in bytes. It starts as zeros. */
+/* One array's account, in bytes. Its sizes start as zeros. */
 struct gv_slack {
     size_t budgeted;
     size_t borrowed; /* from the overdraft */
     size_t heat;     /* its growth, less an eighth of the others' since */
     size_t streak;   /* how often it has grown since its heat was last 0 */
     size_t seen;     /* the device's growth when it last grew */
+    bool costly;     /* other processes map its pieces too, so it may borrow more */
 };
 
 /* What an array may borrow because it has been growing. */

@@ -11,11 +11,13 @@
 /*
  * An event that can wake a sleeping thread stalls its stream for microseconds, and a plain one
  * costs nothing. So of requests in quick succession only a few get the first kind, and the thread
- * looks at the others between naps.
+ * looks at the others between naps. Waking from a short nap is also quicker than from such an
+ * event, so each wait starts with those.
  */
 #define SLEEPER_GAP (GV_MILLISECOND / 5)
-#define SHORTEST_NAP (GV_MILLISECOND / 20)
-#define LONGEST_NAP (GV_MILLISECOND / 5)
+#define EAGERNESS (2 * GV_MILLISECOND)
+#define SHORT_NAP (GV_MILLISECOND / 20)
+#define LONG_NAP (GV_MILLISECOND / 5)
 
 #define RETRY (5 * GV_MILLISECOND)
 
@@ -101,7 +103,7 @@ static struct registry *registry_of(gpuvec_device *device)
 }
 
 /* Sets `*done` to the last request that it has posted, or to NULL. */
-static gpuvec_status post_next(struct gv_publisher *publisher, struct request *first, size_t coming,
+static gpuvec_status post_next(struct gv_publisher *publisher, struct request *first, bool eager,
                                struct request **done)
 {
     gpuvec_device *device = publisher->device;
@@ -109,9 +111,9 @@ static gpuvec_status post_next(struct gv_publisher *publisher, struct request *f
     bool passed = true;
 
     /* Readers map the pieces while the GPU is still filling them. */
-    gv_server_offer(publisher->server, coming);
-    status = first->sleeps ? device->backend->event_wait(device, first->event)
-                           : device->backend->event_query(device, first->event, &passed);
+    gv_server_offer(publisher->server, first->count);
+    status = first->sleeps && !eager ? device->backend->event_wait(device, first->event)
+                                     : device->backend->event_query(device, first->event, &passed);
     *done = !status && passed ? last_done(device, first, first->next) : NULL;
     if (*done)
         gv_server_publish(publisher->server, (*done)->count);
@@ -138,27 +140,28 @@ static void retire(struct gv_publisher *publisher, const struct request *last)
 static void *publish(void *argument)
 {
     struct gv_publisher *publisher = argument;
-    long long nap = SHORTEST_NAP;
+    long long since = 0; /* when the wait for the first request began */
 
     prctl(PR_SET_NAME, "gpuvec-publish");
     prctl(PR_SET_TIMERSLACK, 1000L); /* the default would double a nap */
     pthread_mutex_lock(&publisher->lock);
     while (publisher->first || !publisher->closing) {
         struct request *first = publisher->first, *done;
-        bool last_try = publisher->closing;
+        bool last_try = publisher->closing, eager;
         gpuvec_status status;
-        size_t coming;
 
         if (!first) {
             pthread_cond_wait(&publisher->changed, &publisher->lock);
             continue;
         }
-        coming = publisher->last->count;
         pthread_mutex_unlock(&publisher->lock);
-        status = post_next(publisher, first, coming, &done);
-        if (!done)
-            gv_nap(status ? RETRY : nap);
-        nap = done ? SHORTEST_NAP : nap + (LONGEST_NAP - nap) / 16;
+        since = since ? since : gv_now();
+        eager = gv_now() < since + EAGERNESS;
+        status = post_next(publisher, first, eager, &done);
+        if (done)
+            since = 0;
+        else
+            gv_nap(status ? RETRY : eager ? SHORT_NAP : LONG_NAP);
         pthread_mutex_lock(&publisher->lock);
         if (done)
             retire(publisher, done);

@@ -27,15 +27,15 @@ struct gv_server {
     struct gv_listener listener;
     struct gv_board *board;
     struct gv_descriptor board_file;
-    struct gv_descriptor alarm; /* wakes the thread */
+    struct gv_descriptor alarm;  /* wakes the thread */
+    struct gv_descriptor anchor; /* see open_anchor() */
     pthread_t thread;
     atomic_size_t covered; /* bytes that need no more offering */
 
-    pthread_mutex_t lock;        /* over the rest */
-    size_t due;                  /* the pieces that begin below this byte are sent */
-    bool shortage;               /* something must be tried again */
-    long long closing;           /* since when, or 0 */
-    struct gv_descriptor anchor; /* the first export */
+    pthread_mutex_t lock; /* over the rest */
+    size_t due;           /* the pieces that begin below this byte are sent */
+    bool shortage;        /* something must be tried again */
+    long long closing;    /* since when, or 0 */
     struct gv_connection connections[GV_MAX_READERS];
 };
 
@@ -61,14 +61,7 @@ static bool send_piece(struct gv_server *server, size_t position)
         if (each->greeted && each->position == position && gv_connection_has_room(each))
             sent &= gv_connection_send(each, &piece);
     }
-    /*
-     * NVIDIA's driver sets up for exporting when the first such descriptor is made, and takes that
-     * down when the last is closed. Each takes ten times an export, and holds up all mapping.
-     */
-    if (server->anchor.open)
-        close(piece.descriptor);
-    else
-        gv_descriptor_open(&server->anchor, piece.descriptor);
+    close(piece.descriptor);
     return sent;
 }
 
@@ -190,6 +183,29 @@ static void free_server(struct gv_server *server)
     free(server);
 }
 
+/*
+ * NVIDIA's driver sets up for exporting when the first such descriptor is made, and takes that down
+ * when the last is closed. Each holds up all mapping for a millisecond. So the descriptor of a
+ * granule stays open, from before the array grows until it is gone.
+ */
+static gpuvec_status open_anchor(struct gv_server *server, gpuvec_device *device)
+{
+    struct gv_mapped_plan plan = {.max_bytes = 1, .traits.exportable = true};
+    struct gv_export piece;
+    struct gv_store *store;
+    gpuvec_status status = gv_mapped_open(device, &plan, &store);
+
+    if (status)
+        return status;
+    status = store->kind->extend(store, 1, NULL);
+    if (!status)
+        status = store->kind->export_piece(store, 0, &piece);
+    if (!status)
+        gv_descriptor_open(&server->anchor, piece.descriptor);
+    store->kind->close(store);
+    return status;
+}
+
 gpuvec_status gv_server_open(struct gv_server **out, gpuvec *v, const struct gv_sharing *sharing)
 {
     struct gv_server *server = calloc(1, sizeof *server);
@@ -209,6 +225,8 @@ gpuvec_status gv_server_open(struct gv_server **out, gpuvec *v, const struct gv_
     status = gv_board_create(&server->board, &server->board_file, path);
     if (!status && !gv_descriptor_open(&server->alarm, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)))
         status = gv_fail_system("serve", path);
+    if (!status && v->device->runs_kernels)
+        status = open_anchor(server, v->device);
     if (!status)
         status = gv_listener_open(&server->listener, path);
     if (!status)

@@ -253,6 +253,7 @@ gpuvec_status gv_mapped_open(gpuvec_device *device, const struct gv_mapped_plan 
     mapped->store.device = device;
     mapped->store.data = mapped->range->space.base;
     mapped->plan = *plan;
+    mapped->slack.costly = plan->traits.exportable;
     *out = &mapped->store;
     return GPUVEC_OK;
 }

@@ -15,7 +15,7 @@
 namespace
 {
 
-constexpr size_t piece = 16 * MiB, total = 16 * GiB, sources = 16, signals = 1000;
+constexpr size_t piece = 16 * MiB, total = 16 * GiB, sources = 16;
 constexpr unsigned patience_ms = 20000;
 
 void require(bool condition, const char *what)
@@ -227,7 +227,7 @@ void time_attaching(const Scene &scene)
 }
 
 // The writer's own spinning wait for the stream tells when the data is complete.
-void time_signals(const Scene &scene)
+void time_signals(const Scene &scene, const char *work, int fills, size_t signals)
 {
     const Reader &reader = scene.readers[0];
     gpuvec *v = scene.new_writer();
@@ -240,8 +240,8 @@ void time_signals(const Scene &scene)
     reader.call(Verb::attach);
     for (size_t size = 2; size < signals + 2; size++) {
         reader.begin(Verb::follow, size);
-        // Long enough for the reader and the library's thread to be asleep when it ends.
-        for (int i = 0; i < 8; i++)
+        // Long enough for the reader to be asleep when it ends.
+        for (int i = 0; i < fills; i++)
             check(cudaMemsetAsync(scene.source, 0, sources * piece));
         check(gpuvec_append(v, scene.source, 1, nullptr));
         check(gpuvec_publish(v, nullptr));
@@ -252,7 +252,7 @@ void time_signals(const Scene &scene)
         seconds.push_back(answer.seconds - complete);
         wrong += answer.sum != size;
     }
-    report_time("from complete to a reader", summarize(seconds), 200e-6, wrong);
+    report_time(work, summarize(seconds), 200e-6, wrong);
 
     double used = processor_seconds(), start = now(), share = reader.call(Verb::idle).seconds;
 
@@ -317,7 +317,8 @@ void bench_share()
     randomize(scene.source, sources * piece, 6);
     time_attaching(scene);
     time_appending(scene);
-    time_signals(scene);
+    time_signals(scene, "to a reader, after 0.7 ms", 8, 1000);
+    time_signals(scene, "to a reader, after 7 ms", 80, 300);
     rmdir(folder);
 }
 

@@ -56,7 +56,8 @@ START_TEST(bad_options_are_invalid)
         FAILS(gpuvec_options_set_threshold(options, thresholds[i]), GPUVEC_ERR_INVALID);
         SAYS("threshold");
     }
-    TRUE(options->policy.factor == 1.5 && options->policy.threshold == 1);
+    TRUE(options->policy.factor == gv_default_options.policy.factor);
+    TRUE(options->policy.threshold == 1);
     gpuvec_options_destroy(options);
     gpuvec_options_destroy(NULL);
 }

@@ -6,6 +6,7 @@
 #include "../library/caller.h"
 #include "../library/faults.h"
 #include "clock.h"
+#include "gpuvec-private.h"
 #include "share/private.h"
 
 #include <unistd.h>
@@ -276,16 +277,60 @@ START_TEST(a_grant_that_fails_changes_nothing)
 }
 END_TEST
 
+/* With the default factor. Returns the number of pieces, and the most that it held to spare. */
+static size_t pieces_to_grow(const char *path, size_t *spare)
+{
+    gpuvec *v = new_array(1, (struct recipe){.shared = path});
+    size_t before = fake_calls_to("MemCreate");
+
+    OK(gpuvec_resize(v, GV_MIB, NULL));
+    OK(gpuvec_resize(v, GV_MIB + 1, NULL));
+    EQUAL(gpuvec_capacity(v), path ? 4 * GV_MIB : 3 * GV_MIB / 2);
+    for (size_t size = 2 * GV_MIB; size <= 256 * GV_MIB; size += GV_MIB) {
+        OK(gpuvec_private_extend(v, size - gpuvec_size(v), NULL));
+        *spare = gv_max(*spare, gpuvec_bytes_held(v) - size);
+    }
+    destroy(v);
+    return fake_calls_to("MemCreate") - before;
+}
+
+START_TEST(a_shared_array_grows_in_fewer_pieces_within_the_bounds)
+{
+    size_t plain_spare = 0, shared_spare = 0, plain;
+
+    pose_as("MEMORY", "1G");
+    pose_as("GRANULARITY", "64K");
+    plain = pieces_to_grow(NULL, &plain_spare);
+    AT_MOST(pieces_to_grow(PATH, &shared_spare), plain * 2 / 3);
+    EQUAL(plain_spare, 12 * GV_MIB);
+    AT_MOST(shared_spare, 20 * GV_MIB);
+}
+END_TEST
+
+START_TEST(exporting_is_set_up_before_the_array_grows)
+{
+    size_t before = (device(), open_descriptors());
+    gpuvec *writer = new_writer();
+
+    EQUAL(fake_calls_to("MemExportToShareableHandle"), 1);
+    EQUAL(gpuvec_bytes_held(writer), 0);
+    destroy(writer);
+    EQUAL(open_descriptors(), before);
+}
+END_TEST
+
 int main(void)
 {
     TCase *group;
 
     /* It speaks of the machine's real GPUs. */
     unsetenv("CUDA_VISIBLE_DEVICES");
-    group = ADD_SHARING_TESTS("driver", "", a_size_waits_for_its_stream_and_for_earlier_sizes,
-                              gpuvec_sync_does_not_leave_publishing_to_the_thread,
-                              publishing_cannot_be_captured, work_that_faulted_is_never_published,
-                              every_driver_call_may_fail);
+    group =
+        ADD_SHARING_TESTS("driver", "", a_size_waits_for_its_stream_and_for_earlier_sizes,
+                          gpuvec_sync_does_not_leave_publishing_to_the_thread,
+                          publishing_cannot_be_captured, work_that_faulted_is_never_published,
+                          a_shared_array_grows_in_fewer_pieces_within_the_bounds,
+                          exporting_is_set_up_before_the_array_grows, every_driver_call_may_fail);
     tcase_add_loop_test(group, a_gpu_that_cannot_export_is_refused_at_creation, 0, 4);
     group = ADD_SHARING_TESTS("peers", "", readers_may_number_the_gpus_otherwise_or_be_peers,
                               a_device_that_cannot_reach_the_array_is_told_which_can,

@@ -371,7 +371,7 @@ START_TEST(a_writer_hangs_up_on_bad_messages_and_serves_on)
     line = dial();
     send_with(line, PACKET(HELLO), STDIN_FILENO, 2);
     hear(line, PACKET(""));
-    EQUAL(call(writer, do_count_descriptors, 0), before + 1); /* It keeps its first export. */
+    EQUAL(call(writer, do_count_descriptors, 0), before);
 
     note("a caller that says nothing keeps nobody out");
     dial();
