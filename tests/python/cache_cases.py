@@ -194,6 +194,17 @@ def test_it_moves_when_its_addresses_run_out(model, monkeypatch):
     assert torch.equal(generate(model, GrowingCache(), prompt()), expected)
 
 
+def test_a_prompt_leaves_a_little_room_and_later_tokens_make_more():
+    ours, theirs = GrowingCache(), DynamicCache()
+    tokens = torch.randn(8, 8, 200, 256, device=DEVICE)  # 64 KiB each
+    held = []
+    for part in [tokens[:, :, :128], *tokens[:, :, 128:].split(1, dim=2)]:
+        with torch.inference_mode():
+            assert all(map(torch.equal, ours.update(part, -part, 0), theirs.update(part, -part, 0)))
+        held.append(ours.bytes_held)
+    assert held[0] == held[2] <= 20 << 20 < held[-1]
+
+
 def test_max_tokens_is_a_limit(model):
     cache = filled(model, GrowingCache, max_tokens=7)
     for call in [lambda: model(prompt(2, 2), past_key_values=cache), lambda: cache.extend(2)]:

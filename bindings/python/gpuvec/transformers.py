@@ -23,6 +23,7 @@ __all__ = ["GrowingCache"]
 _ADDRESSES = 4 << 30
 _HEADROOM = 16
 _LEAST = 2 << 20  # a GPU maps no less
+_AHEAD = 64  # a prompt gets room for this part more
 _PLANNED = 16  # steps
 
 _PICKLE_FORMAT = 1
@@ -44,7 +45,8 @@ class _Tokens:
             self.dtype, (batch, heads, width), device=self.device, max_rows=self.span
         )
         self.length = self.room = 0
-        self.make_room(min(max(tokens, _LEAST // token_bytes, 1), self.span))
+        ahead = tokens + max(tokens // _AHEAD, 1)  # or the first new token would map again
+        self.make_room(min(max(ahead, _LEAST // token_bytes), self.span))
 
     def make_room(self, length: int) -> None:
         if length <= self.room:
@@ -55,7 +57,8 @@ class _Tokens:
         self.whole = self.first(room)
         self.writable = self.whole.data  # autograd need not know of writes to new tokens
         with torch.inference_mode():
-            self.untracked = torch.from_dlpack(self.array.view(room)).permute(1, 2, 0, 3)
+            layout = (self.whole.untyped_storage(), 0, self.whole.shape, self.whole.stride())
+            self.untracked = self.whole.new_empty(0).set_(*layout)
         self.room = room
 
     def first(self, length: int) -> torch.Tensor:
