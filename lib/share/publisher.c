@@ -110,8 +110,6 @@ static gpuvec_status post_next(struct gv_publisher *publisher, struct request *f
     gpuvec_status status;
     bool passed = true;
 
-    /* Readers map the pieces while the GPU is still filling them. */
-    gv_server_offer(publisher->server, first->count);
     status = first->sleeps && !eager ? device->backend->event_wait(device, first->event)
                                      : device->backend->event_query(device, first->event, &passed);
     *done = !status && passed ? last_done(device, first, first->next) : NULL;
@@ -149,12 +147,16 @@ static void *publish(void *argument)
         struct request *first = publisher->first, *done;
         bool last_try = publisher->closing, eager;
         gpuvec_status status;
+        size_t coming;
 
         if (!first) {
             pthread_cond_wait(&publisher->changed, &publisher->lock);
             continue;
         }
+        coming = publisher->last->count;
         pthread_mutex_unlock(&publisher->lock);
+        /* Readers map a piece while the GPU fills it, and are done before the writer's next. */
+        gv_server_offer(publisher->server, coming);
         since = since ? since : gv_now();
         eager = gv_now() < since + EAGERNESS;
         status = post_next(publisher, first, eager, &done);
