@@ -134,7 +134,10 @@ static bool fail_nth(const struct trial *t, size_t nth)
     note("%s, %s: call %zu, %s, fails with %d%s", t->step->name, t->kind, nth, call ? call : "none",
          t->fault->result, t->fault->persistent ? " for good" : "");
 
-    if (status && !(t->step->traits & FULL_CARD && status == GPUVEC_ERR_NO_MEMORY)) {
+    /* The writer's thread races with the reader for the nth call, and then cannot export. */
+    if (status == GPUVEC_ERR_ENDED && t->step->traits & TWO_ENDS && call && t->fault->persistent) {
+        SAYS("has not answered");
+    } else if (status && !(t->step->traits & FULL_CARD && status == GPUVEC_ERR_NO_MEMORY)) {
         FAILS(status, call ? t->fault->status : GPUVEC_OK);
         SAYS(t->fault->words);
         TRUE(strcmp(gpuvec_last_error(), "nothing") != 0);

@@ -45,7 +45,7 @@ enum {
     MAY_GIVE_BACK = 1 << 11, /* spare pieces, to make room on a full card */
     ELSEWHERE = 1 << 12,     /* it need not use the array's device */
     FULL_CARD = 1 << 13,     /* where making room fails, it may report the lack of room */
-    TWO_ENDS = 1 << 14       /* it waits out a long timeout if the writer's context is lost */
+    TWO_ENDS = 1 << 14       /* it waits out a long timeout if the writer's faults last */
 };
 
 struct step {
