@@ -8,7 +8,7 @@ import gpuvec.transformers
 import pytest
 import torch
 from gpuvec.transformers import GrowingCache
-from support import DEVICE
+from support import DEVICE, on_gpu
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -228,7 +228,15 @@ def test_single_tokens_may_have_any_layout(dtype):
         assert all(map(torch.equal, ours.update(key, value, 0), theirs.update(key, value, 0)))
 
 
-@pytest.mark.skipif(DEVICE == "cpu", reason="the CPU has no streams")
+def test_a_lazy_conjugate_is_stored_by_value():
+    cache, token = GrowingCache(), torch.full((1, 2, 1, 4), 1j, device=DEVICE)
+    for _ in range(3):
+        keys, values = cache.update(token.conj(), token, 0)
+    assert keys.shape[2] == 3
+    assert torch.equal(keys, -values)
+
+
+@on_gpu
 def test_single_tokens_follow_the_current_stream():
     cache, stream = GrowingCache(), torch.cuda.Stream()
     with torch.cuda.stream(stream):

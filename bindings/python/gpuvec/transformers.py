@@ -133,7 +133,8 @@ class _Side:
         tokens, before = self.tokens, self.states
         if tokens is None or before is None or before.requires_grad or states.requires_grad:
             return 0
-        if type(states) is not torch.Tensor or not states.numel():
+        # Bytes are copied, and a complex tensor's may stand for their conjugates.
+        if type(states) is not torch.Tensor or states.is_complex() or not states.numel():
             return 0
         if states.shape[2] != 1 or not tokens.suits(states) or tokens.length == tokens.span:
             return 0
