@@ -56,8 +56,7 @@ START_TEST(bad_options_are_invalid)
         FAILS(gpuvec_options_set_threshold(options, thresholds[i]), GPUVEC_ERR_INVALID);
         SAYS("threshold");
     }
-    TRUE(options->policy.factor == gv_default_options.policy.factor);
-    TRUE(options->policy.threshold == 1);
+    TRUE(options->policy.factor == 0 && options->policy.threshold == 1); /* 0 is "not set" */
     gpuvec_options_destroy(options);
     gpuvec_options_destroy(NULL);
 }
