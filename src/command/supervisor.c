@@ -24,13 +24,13 @@ struct child {
 };
 
 /* The first child, which finds the devices for the others. */
-struct census {
+struct listing {
     struct child child;
     struct device_list devices;
 };
 
 struct shared {
-    struct census census;
+    struct listing listing;
     struct child workers[MAX_DEVICES];
 };
 
@@ -154,9 +154,9 @@ static void finish(struct family *family, size_t count)
 }
 
 /* Runs in a child. It reports only a failure, because the devices' reports follow. */
-static int take_census(struct run *run, const struct request *request)
+static int find_devices(struct run *run, const struct request *request)
 {
-    struct census *census = (struct census *)run;
+    struct listing *listing = (struct listing *)run;
     const struct check_settings *check = &request->check;
     gpuvec_status status;
     int count;
@@ -168,9 +168,9 @@ static int take_census(struct run *run, const struct request *request)
                        count, status ? ": " : "", status ? gpuvec_last_error() : "");
     }
     if (request->common.several_devices)
-        run_check(run, spell_out_devices(request->common.device, &census->devices));
+        run_check(run, spell_out_devices(request->common.device, &listing->devices));
     if (!run->status)
-        census->child.settings.json = false;
+        listing->child.settings.json = false;
     return run->status;
 }
 
@@ -191,20 +191,20 @@ int supervise(const struct request *request, device_work *work)
     }
     signal(SIGCHLD, SIG_DFL); /* if ignored, children would leave no status */
     if (each || check->expects_gpus) {
-        family.children = &shared->census.child;
-        start(&family, 0, &settings, take_census);
+        family.children = &shared->listing.child;
+        start(&family, 0, &settings, find_devices);
         finish(&family, 1);
     }
     /* With a GPU missing, the others are still worth a report. */
     if (each)
-        count = shared->census.devices.count;
+        count = shared->listing.devices.count;
     else if (family.status && check->task != TASK_LIST)
         count = 0;
     family.children = shared->workers;
     settings.several_devices = count > 1;
     for (size_t i = 0; i < count; i++) {
         if (each)
-            settings.device = shared->census.devices.names[i];
+            settings.device = shared->listing.devices.names[i];
         start(&family, i, &settings, work);
     }
     finish(&family, count);

@@ -14,13 +14,13 @@ static void add(struct tally *tally, size_t line, size_t count)
 /* Whether a # that would start a comment is in a column that is left out, as #ff0000 may be. */
 static bool hides_row(const struct layout *layout, struct cursor line, const char *hash)
 {
-    struct census census;
+    struct cell_counts counts;
 
     if (is_blank(hash[1]) || line.line == layout->header_line ||
         !(layout->picks.count || layout->indexed))
         return false;
-    census = take_census(line, layout);
-    return census.cells == layout->width && census.numbers && !census.words;
+    counts = count_cells(line, layout);
+    return counts.cells == layout->width && counts.numbers && !counts.words;
 }
 
 /* Whether a comment is a row, apart from its first cell, which may be an unknown error. */
@@ -28,7 +28,7 @@ static bool resembles_row(const struct head *head, struct cursor at)
 {
     const struct layout *layout = &head->trial.layout;
     bool small_letters = false;
-    struct census census;
+    struct cell_counts counts;
     struct cursor ahead;
     struct cell cell;
 
@@ -42,10 +42,10 @@ static bool resembles_row(const struct head *head, struct cursor at)
         small_letters |= islower((unsigned char)*next);
     if (layout->width == 1)
         return ahead.done && !small_letters && (at.line > head->first_line || layout->names.count);
-    census = take_census(ahead, &(struct layout){.width = UNBOUNDED});
+    counts = count_cells(ahead, &(struct layout){.width = UNBOUNDED});
     if (layout->picks.count)
-        return census.numbers && census.cells + 1 >= layout->width;
-    return census.numbers && !census.words && census.used + 1 == layout->width;
+        return counts.numbers && counts.cells + 1 >= layout->width;
+    return counts.numbers && !counts.words && counts.used + 1 == layout->width;
 }
 
 void gaps_judge_tail(struct gaps *gaps, const struct cursor *at)
@@ -67,7 +67,7 @@ enum gap gaps_judge(struct gaps *gaps, struct cursor line)
     if (!cursor_pass_empty(&at, &cells)) {
         if (above) /* It is void only under another separator. */
             add(&gaps->empty, at.line, 1);
-        else if (*first == '#' && take_census(at, layout).cells < MIN(layout->width, 2))
+        else if (*first == '#' && count_cells(at, layout).cells < MIN(layout->width, 2))
             add(&gaps->comments, at.line, 1); /* a word such as #CHECK! */
         else
             return GAP_NONE;

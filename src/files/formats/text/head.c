@@ -47,9 +47,9 @@ static int add_title(struct head *head, struct lines *lines, struct cursor at, e
 {
     const struct trial *trial = &head->trial;
     bool fitted = verdict != VERDICT_MISFIT;
-    struct census census = fitted ? trial->census : take_census(at, NULL);
+    struct cell_counts counts = fitted ? trial->counts : count_cells(at, NULL);
     struct span text = rest_of_line(at.next);
-    struct span word = census.first_other.begin ? census.first_other : text;
+    struct span word = counts.first_other.begin ? counts.first_other : text;
     struct title *title;
     struct cell cell;
 
@@ -58,9 +58,9 @@ static int add_title(struct head *head, struct lines *lines, struct cursor at, e
     if (!head->titles)
         return fail_host_memory(trial->run);
     title = &head->titles[head->count++];
-    *title = (struct title){.line = at.line, .cells = census.cells};
-    title->mixed = census.numbers || (fitted && trial->items.count && trial->layout.names.count);
-    title->starts_as_data = census.starts_as_data;
+    *title = (struct title){.line = at.line, .cells = counts.cells};
+    title->mixed = counts.numbers || (fitted && trial->items.count && trial->layout.names.count);
+    title->starts_as_data = counts.starts_as_data;
     snprintf(title->excerpt, sizeof title->excerpt, "%.*s", SHOWN(text));
     snprintf(title->word, sizeof title->word, "%.*s", SHOWN(word));
 
@@ -81,23 +81,23 @@ static int add_title(struct head *head, struct lines *lines, struct cursor at, e
 /* Whether a line of numbers is a header all the same. If that is only likely, sets `numbered`. */
 static bool numbers_name_columns(struct head *head, struct cursor at)
 {
-    const struct census *census = &head->trial.census;
-    uint64_t first = census->first_integer;
-    bool counts = census->counting && (first == 0 || (first >= 1900 && first <= 2100));
-    struct census below;
+    const struct cell_counts *counts = &head->trial.counts;
+    uint64_t first = counts->first_integer;
+    bool enumerates = counts->counting && (first == 0 || (first >= 1900 && first <= 2100));
+    struct cell_counts below;
     bool set_off;
 
-    if (head->trial.layout.names.count || census->numbers < census->filled)
+    if (head->trial.layout.names.count || counts->numbers < counts->filled)
         return false;
     below = trial_look_below(&head->trial, at);
-    set_off = census->quoted == census->filled && below.bare_numbers;
+    set_off = counts->quoted == counts->filled && below.bare_numbers;
     /* R and spreadsheets quote names. pandas numbers its columns, and puts an index before them. */
-    if ((set_off && census->integers == census->filled) ||
-        (counts && census->lead == 1 && below.lead == 0 && below.cells == census->cells))
+    if ((set_off && counts->integers == counts->filled) ||
+        (enumerates && counts->lead == 1 && below.lead == 0 && below.cells == counts->cells))
         return true;
-    if (set_off || (counts && census->filled > 1))
+    if (set_off || (enumerates && counts->filled > 1))
         head->numbered = NAMES_LIKELY;
-    else if (counts || (census->rising && census->filled > 1))
+    else if (enumerates || (counts->rising && counts->filled > 1))
         head->numbered = NAMES_IF_ALONE;
     return false;
 }
@@ -117,25 +117,26 @@ static int check_last_title(const struct head *head)
 {
     const struct layout *layout = &head->trial.layout;
     const struct title *last = &head->titles[head->count - 1], *first = last;
-    struct census census = take_census(cursor_parted(head->above.last, layout->separator), layout);
-    size_t columns = head->trial.census.filled, others = census.filled - census.numbers;
-    bool annotated = census.starts_as_data && census.numbers > others;
-    bool mostly_data = 2 * (census.filled - census.words + census.suspects) > columns;
+    struct cell_counts counts =
+        count_cells(cursor_parted(head->above.last, layout->separator), layout);
+    size_t columns = head->trial.counts.filled, others = counts.filled - counts.numbers;
+    bool annotated = counts.starts_as_data && counts.numbers > others;
+    bool mostly_data = 2 * (counts.filled - counts.words + counts.suspects) > columns;
     /* Between blanks, a number may be part of a phrase such as "Run 3". */
-    bool has_data = census.numbers && (layout->separator != BLANKS || census.starts_as_data);
+    bool has_data = counts.numbers && (layout->separator != BLANKS || counts.starts_as_data);
 
-    if (!others || (census.quoted == census.filled && head->trial.census.bare_numbers) ||
-        !(annotated || (census.filled == columns && (mostly_data || has_data))))
+    if (!others || (counts.quoted == counts.filled && head->trial.counts.bare_numbers) ||
+        !(annotated || (counts.filled == columns && (mostly_data || has_data))))
         return EXIT_DONE;
     while (first > head->titles && first[-1].mixed && first[-1].cells == last->cells)
         first--;
     /* One of several such lines is a row, and so is one with numbers right below a header. */
-    if (first < last || (census.numbers && last > head->titles && last[-1].cells == last->cells))
+    if (first < last || (counts.numbers && last > head->titles && last[-1].cells == last->cells))
         return line_fail(head->input, first->line, "'%s' is not a number%s", first->word,
                          first < last ? about_labels(head, first) : "");
     return line_fail(head->input, last->line,
                      "'%.*s' is not a number; if the line is a title, start it with #%s",
-                     SHOWN(census.first_other),
+                     SHOWN(counts.first_other),
                      head->count == 1 ? ", and if it names the columns, use --header" : "");
 }
 
@@ -154,10 +155,10 @@ static int fail_pick(const struct head *head)
 
 static int fail_under_header(const struct head *head, struct cursor at)
 {
-    size_t cells = take_census(at, NULL).used;
+    size_t cells = count_cells(at, NULL).used;
     struct cursor header = cursor_parted(head->above.last, at.separator);
     size_t names =
-        take_census(cells > 1 ? header : likeliest(head->trial.files, header), NULL).used;
+        count_cells(cells > 1 ? header : likeliest(head->trial.files, header), NULL).used;
 
     if (head->trial.bad_pick.cause && (cells == names || head->trial.bad_pick.cause != PICK_BEYOND))
         return fail_pick(head);

@@ -14,46 +14,46 @@ size_t layout_columns(const struct layout *layout)
     return picks->count ? columns : layout->width - layout->margin - layout->indexed;
 }
 
-static void count_integer(struct census *census, struct span text, uint64_t *last)
+static void count_integer(struct cell_counts *counts, struct span text, uint64_t *last)
 {
     struct number number;
 
     if (!number_read(text, '\0', &number) || !number.integer || number.negative) {
-        census->rising = census->counting = false;
+        counts->rising = counts->counting = false;
         return;
     }
-    if (census->integers++ == 0) {
-        census->first_integer = number.digits;
+    if (counts->integers++ == 0) {
+        counts->first_integer = number.digits;
     } else {
-        census->rising &= number.digits > *last;
-        census->counting &= number.digits == *last + 1;
+        counts->rising &= number.digits > *last;
+        counts->counting &= number.digits == *last + 1;
     }
     *last = number.digits;
 }
 
-static void count_cell(struct census *census, const struct cell *cell)
+static void count_cell(struct cell_counts *counts, const struct cell *cell)
 {
     struct span text = cell->text;
-    size_t *kind = &census->words;
+    size_t *kind = &counts->words;
 
     if (number_under_any_mark(text))
-        kind = &census->numbers;
+        kind = &counts->numbers;
     else if (!span_length(text) || word_is_missing(text))
-        kind = &census->missing;
+        kind = &counts->missing;
     else if (word_is_touching(text) ||
              (span_length(text) > MAX_NUMBER && word_resembles_number(text)))
-        kind = &census->damaged;
+        kind = &counts->damaged;
     else
-        census->suspects += word_resembles_number(text);
+        counts->suspects += word_resembles_number(text);
     ++*kind;
-    census->quoted += cell->quoted;
-    if (census->filled++ == 0)
-        census->starts_as_data = kind != &census->words || census->suspects;
-    if (kind == &census->numbers) {
-        census->bare_numbers += !cell->quoted;
-        census->spaced |= span_holds(text, ' ');
-    } else if (!census->first_other.begin) {
-        census->first_other = text;
+    counts->quoted += cell->quoted;
+    if (counts->filled++ == 0)
+        counts->starts_as_data = kind != &counts->words || counts->suspects;
+    if (kind == &counts->numbers) {
+        counts->bare_numbers += !cell->quoted;
+        counts->spaced |= span_holds(text, ' ');
+    } else if (!counts->first_other.begin) {
+        counts->first_other = text;
     }
 }
 
@@ -66,30 +66,30 @@ static bool is_label(const struct cell *cell)
                                                    : !number_under_any_mark(cell->text));
 }
 
-struct census take_census(struct cursor at, const struct layout *layout)
+struct cell_counts count_cells(struct cursor at, const struct layout *layout)
 {
-    struct census census = {.rising = true, .counting = true};
+    struct cell_counts counts = {.rising = true, .counting = true};
     uint64_t last = 0;
 
-    for (;; census.cells++) {
-        bool skipped = layout && layout_skips(layout, census.cells);
+    for (;; counts.cells++) {
+        bool skipped = layout && layout_skips(layout, counts.cells);
         struct cell cell;
         bool more = cursor_next_cell(&at, skipped ? EXPECT_ANYTHING : EXPECT_NUMBER, &cell);
 
-        census.cut = at.done && at.next == at.cut;
-        if (!more || (census.cut && census.cells))
-            return census;
+        counts.cut = at.done && at.next == at.cut;
+        if (!more || (counts.cut && counts.cells))
+            return counts;
         /* A lone "" is how CSV tells an empty cell from an empty line. */
-        if (!span_length(cell.text) && !(cell.quoted && census.cells == 0 && at.done))
+        if (!span_length(cell.text) && !(cell.quoted && counts.cells == 0 && at.done))
             continue;
-        if (census.used == 0)
-            census.lead = census.cells;
-        if (census.cells == 0)
-            census.labelled = is_label(&cell);
-        census.used = census.cells + 1;
+        if (counts.used == 0)
+            counts.lead = counts.cells;
+        if (counts.cells == 0)
+            counts.labelled = is_label(&cell);
+        counts.used = counts.cells + 1;
         if (!skipped) {
-            count_cell(&census, &cell);
-            count_integer(&census, cell.text, &last);
+            count_cell(&counts, &cell);
+            count_integer(&counts, cell.text, &last);
         }
     }
 }

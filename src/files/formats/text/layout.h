@@ -29,7 +29,7 @@ static inline bool layout_skips(const struct layout *layout, size_t cell)
 /* How many numbers a row gives. */
 size_t layout_columns(const struct layout *layout);
 
-struct census {
+struct cell_counts {
     size_t cells;
     size_t lead, used; /* the cells from `lead` up to `used` include all that are not empty */
     bool cut;          /* there are more, past what is in memory */
@@ -49,6 +49,6 @@ struct census {
 };
 
 /* Without a layout, no cell is left out. */
-struct census take_census(struct cursor at, const struct layout *layout);
+struct cell_counts count_cells(struct cursor at, const struct layout *layout);
 
 #endif

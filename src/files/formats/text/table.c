@@ -76,8 +76,8 @@ int fail_stray(const struct table *table, size_t index, struct span cell)
     if (!layout->picks.count && !number_read(cell, table->files->decimal_mark, &number) &&
         !word_is_missing(cell))
         return fail_cell(table, cell);
-    if (index >= table->head->trial.census.cells)
-        return fail_ragged(table, index + 1 + take_census(table->lines->at, NULL).used);
+    if (index >= table->head->trial.counts.cells)
+        return fail_ragged(table, index + 1 + count_cells(table->lines->at, NULL).used);
     if (!layout->names.count)
         return fail_empty(table, table->head->first_line, index);
     return line_fail(table->input, table->line, "cell %zu has a value, but no name in line %zu",
@@ -132,7 +132,7 @@ static int note_numbered(const struct table *table)
     const struct head *head = table->head;
 
     if (table->rows < 2 || head->numbered == NAMES_UNLIKELY ||
-        (head->numbered == NAMES_IF_ALONE && table->integers > head->trial.census.integers))
+        (head->numbered == NAMES_IF_ALONE && table->integers > head->trial.counts.integers))
         return EXIT_DONE;
     return line_note(table->input, head->first_line, "read as a row; if it names the columns, %s",
                      head_advice(head));

@@ -63,7 +63,7 @@ bool pass_void(const struct file_settings *files, struct cursor *at)
     return cursor_pass_empty(at, &cells);
 }
 
-struct census trial_look_below(const struct trial *trial, struct cursor at)
+struct cell_counts trial_look_below(const struct trial *trial, struct cursor at)
 {
     const char *start = at.next;
     struct cell cell;
@@ -73,9 +73,9 @@ struct census trial_look_below(const struct trial *trial, struct cursor at)
         continue;
     while (cursor_next_line(&at) && (size_t)(at.next - start) < 2 * MAX_HEADER) {
         if (!pass_void(trial->files, &at))
-            return take_census(cursor_parted(at, trial->layout.separator), &trial->layout);
+            return count_cells(cursor_parted(at, trial->layout.separator), &trial->layout);
     }
-    return (struct census){0};
+    return (struct cell_counts){0};
 }
 
 static bool is_good(struct trial *trial, struct bad_pick pick)
@@ -99,33 +99,33 @@ static void begin_layout(struct trial *trial, char separator)
 static bool fit_without_header(struct trial *trial, struct cursor at)
 {
     struct layout *layout = &trial->layout;
-    const struct census *census = &trial->census;
+    const struct cell_counts *counts = &trial->counts;
     /* Unless empty cells can have a meaning, those at the edges are margins. */
     bool margins = !trial->files->missing && !layout->picks.count;
 
     begin_layout(trial, at.separator);
     if (!is_good(trial, picks_resolve(&layout->picks, &trial->items, &layout->names)))
         return false;
-    trial->census = take_census(at, layout);
-    layout->margin = margins ? census->lead : 0;
-    if (!census->cut)
-        layout->width = margins ? census->used : census->cells;
+    trial->counts = count_cells(at, layout);
+    layout->margin = margins ? counts->lead : 0;
+    if (!counts->cut)
+        layout->width = margins ? counts->used : counts->cells;
     return is_good(trial, picks_check_width(&layout->picks, layout->width));
 }
 
 /* R's write.table() quotes the names of columns and rows, and has no cell above the rows' names. */
-static bool omits_corner(struct cursor header, const struct census *row)
+static bool omits_corner(struct cursor header, const struct cell_counts *row)
 {
-    struct census census;
+    struct cell_counts counts;
 
     if (!row->labelled || row->quoted == row->filled)
         return false;
-    census = take_census(header, NULL);
-    return census.quoted == census.cells && census.cells + 1 == row->cells;
+    counts = count_cells(header, NULL);
+    return counts.quoted == counts.cells && counts.cells + 1 == row->cells;
 }
 
-/* The `row` is a census of all the cells of the first. */
-static bool take_header(struct trial *trial, struct cursor header, const struct census *row)
+/* The `row` holds the counts of all the cells of the first. */
+static bool take_header(struct trial *trial, struct cursor header, const struct cell_counts *row)
 {
     struct layout *layout = &trial->layout;
     const struct names *names = &layout->names;
@@ -152,23 +152,23 @@ static bool take_header(struct trial *trial, struct cursor header, const struct 
 
 /* A header fits if it names all the row's values, and nothing past the row's end. */
 static bool fit_header(struct trial *trial, struct cursor at, struct cursor header,
-                       const struct census *row)
+                       const struct cell_counts *row)
 {
-    const struct census *census = &trial->census;
+    const struct cell_counts *counts = &trial->counts;
 
     if (!header.next || !take_header(trial, cursor_parted(header, at.separator), row))
         return false;
-    trial->census = take_census(at, &trial->layout);
-    return census->used <= trial->layout.width &&
-           (census->cut || trial->layout.width <= census->cells);
+    trial->counts = count_cells(at, &trial->layout);
+    return counts->used <= trial->layout.width &&
+           (counts->cut || trial->layout.width <= counts->cells);
 }
 
 static bool fit_comment(struct trial *trial, struct cursor at, struct cursor comment,
-                        const struct census *row)
+                        const struct cell_counts *row)
 {
     struct layout *layout = &trial->layout;
     bool asked = trial->files->header;
-    struct census census;
+    struct cell_counts counts;
     struct span text;
 
     /* As one cell, any comment would fit a line such as 2020,2021. */
@@ -183,19 +183,19 @@ static bool fit_comment(struct trial *trial, struct cursor at, struct cursor com
             return false;
     }
     text = rest_of_line(comment.next);
-    census = take_census(comment, NULL);
+    counts = count_cells(comment, NULL);
     layout->commented = true;
     layout->spaced = memmem(text.begin, span_length(text), ", ", 2);
     /* A comment that nobody has called a header must not get a row refused. */
     return asked ||
-           (census.words == layout->width && names_are_distinct(&layout->names) &&
-            (trial->files->missing || trial->census.used - trial->census.lead == layout->width));
+           (counts.words == layout->width && names_are_distinct(&layout->names) &&
+            (trial->files->missing || trial->counts.used - trial->counts.lead == layout->width));
 }
 
 static bool fit(struct trial *trial, struct cursor at, const struct candidates *above)
 {
     const struct names *names = &trial->layout.names;
-    struct census row = take_census(at, NULL);
+    struct cell_counts row = count_cells(at, NULL);
 
     if (trial->files->header)
         return fit_header(trial, at, above->last, &row) ||
@@ -205,7 +205,7 @@ static bool fit(struct trial *trial, struct cursor at, const struct candidates *
         return true;
     /* The last title may be the units, below the names. */
     if (!row.lead && fit_header(trial, at, above->previous, &row) && names_are_distinct(names) &&
-        take_census(cursor_parted(above->last, at.separator), NULL).used == names->count)
+        count_cells(cursor_parted(above->last, at.separator), NULL).used == names->count)
         return true;
     return fit_header(trial, at, above->last, &row) ||
            fit_comment(trial, at, above->comment, &row) || fit_without_header(trial, at);
@@ -213,23 +213,23 @@ static bool fit(struct trial *trial, struct cursor at, const struct candidates *
 
 static bool is_row(const struct trial *trial, struct cursor at)
 {
-    const struct census *census = &trial->census;
+    const struct cell_counts *counts = &trial->counts;
     bool headed = trial->layout.names.count > (trial->files->header ? 0 : 1);
-    struct census below;
+    struct cell_counts below;
 
-    if (census->words || headed)
-        return !census->words;
-    if (!census->missing && !census->damaged)
-        return census->numbers;
+    if (counts->words || headed)
+        return !counts->words;
+    if (!counts->missing && !counts->damaged)
+        return counts->numbers;
     below = trial_look_below(trial, at); /* A title may be "None" or "2020 - 2024". */
-    return !below.words && (!below.cells || below.cells == census->cells || census->damaged);
+    return !below.words && (!below.cells || below.cells == counts->cells || counts->damaged);
 }
 
 /* 10 200,5 is two numbers either way, but a decimal comma is likelier than thousands marks. */
 static bool blanks_are_likelier(const struct trial *trial, struct cursor at)
 {
-    return at.separator == ',' && trial->census.spaced && !trial->files->separator &&
-           !trial->files->decimal_mark && !take_census(cursor_parted(at, BLANKS), NULL).words;
+    return at.separator == ',' && trial->counts.spaced && !trial->files->separator &&
+           !trial->files->decimal_mark && !count_cells(cursor_parted(at, BLANKS), NULL).words;
 }
 
 enum verdict trial_run(struct trial *trial, struct cursor at, const struct candidates *above)
@@ -261,5 +261,5 @@ enum verdict trial_run(struct trial *trial, struct cursor at, const struct candi
 
 bool trial_run_rowless(struct trial *trial, struct cursor header)
 {
-    return take_header(trial, likeliest(trial->files, header), &(struct census){0});
+    return take_header(trial, likeliest(trial->files, header), &(struct cell_counts){0});
 }

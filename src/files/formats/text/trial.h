@@ -22,7 +22,7 @@ struct trial {
 
     /* Of the last line that was tried, or of its likeliest reading if it is no row. */
     struct layout layout;
-    struct census census;
+    struct cell_counts counts;
 };
 
 int trial_open(struct trial *trial, struct run *run);
@@ -45,7 +45,7 @@ struct cursor likeliest(const struct file_settings *files, struct cursor at);
 /* Passes over a line that holds only separators and a comment, up to that comment. */
 bool pass_void(const struct file_settings *files, struct cursor *at);
 
-/* The census of the next line that is not void. It has no cells if there is none. */
-struct census trial_look_below(const struct trial *trial, struct cursor at);
+/* The counts for the next line that is not void, with no cells if there is none. */
+struct cell_counts trial_look_below(const struct trial *trial, struct cursor at);
 
 #endif
