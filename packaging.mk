@@ -62,7 +62,7 @@ clean-deb:
 
 # The recorded interface: public types and functions, without paths, lines or the private calls.
 # libgpuvec.abi follows the source. The record of an earlier release never changes.
-abi_records = abi/libgpuvec-0.1.abi abi/libgpuvec.abi
+abi_records = abi/libgpuvec-0.1.abi abi/libgpuvec-0.2.abi abi/libgpuvec.abi
 EXTRA_DIST += $(abi_records) abi/padding.ignore abi/private.ignore
 shared_library = lib/.libs/libgpuvec.so
 describe_abi = abidw --no-architecture --no-comp-dir-path --no-corpus-path --no-elf-needed \

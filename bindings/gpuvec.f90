@@ -63,6 +63,14 @@ module gpuvec
         enumerator :: GPUVEC_DISCARD = 1
     end enum
 
+    ! What an array is doing
+    enum, bind(c)
+        enumerator :: GPUVEC_STATE_READY = 0
+        enumerator :: GPUVEC_STATE_PUSHING = 1
+        enumerator :: GPUVEC_STATE_SUSPENDED = 2
+        enumerator :: GPUVEC_STATE_READING = 3
+    end enum
+
     integer(c_int), parameter :: GPUVEC_DEVICE_CPU = -1
     integer(c_int), parameter :: GPUVEC_DEVICE_AUTO = -2
 
@@ -295,6 +303,11 @@ module gpuvec
         end function
 
         integer(c_int) function gpuvec_storage_kind(v) bind(c)
+            import
+            type(c_ptr), value :: v
+        end function
+
+        integer(c_int) function gpuvec_state_of(v) bind(c)
             import
             type(c_ptr), value :: v
         end function

@@ -136,7 +136,7 @@ struct gv_backend {
     gpuvec_status (*import_piece)(gpuvec_device *device, const struct gv_space *space,
                                   struct gv_piece *piece, const struct gv_export *from);
 
-    /* The core calls gv_allocate(), which empties the cache before it gives up. */
+    /* The core calls gv_allocate(), which gets memory back before it gives up. */
     gpuvec_status (*allocate)(gpuvec_device *device, enum gv_memory kind, size_t bytes,
                               char **address);
     void (*deallocate)(gpuvec_device *device, enum gv_memory kind, char *address, size_t bytes);

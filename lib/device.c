@@ -48,17 +48,22 @@ gpuvec_status gpuvec_device_memory(gpuvec_device *device, size_t *free_bytes, si
     return GPUVEC_OK;
 }
 
-gpuvec_status gpuvec_device_trim(gpuvec_device *device)
+gpuvec_status gv_device_trim(gpuvec_device *device, bool wait)
 {
-    gpuvec_status status = device ? GPUVEC_OK : gv_fail_null("the device");
+    gpuvec_status status = GPUVEC_OK;
 
     for (size_t i = 0; i < GV_SERVICE_COUNT && !status; i++) {
         struct gv_service *service = device->services[i];
 
         if (service && service->trim)
-            status = service->trim(device, service);
+            status = service->trim(device, service, wait);
     }
     return status;
+}
+
+gpuvec_status gpuvec_device_trim(gpuvec_device *device)
+{
+    return device ? gv_device_trim(device, true) : gv_fail_null("the device");
 }
 
 gpuvec_status gv_device_exhausted(gpuvec_device *device, size_t bytes)

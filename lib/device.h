@@ -10,22 +10,23 @@
 /* What a higher layer keeps for each device. It comes first in that layer's own structure. */
 struct gv_service {
     void (*close)(gpuvec_device *device, struct gv_service *service);
-    /* May be NULL. Frees what is kept for later, and may wait. */
-    gpuvec_status (*trim)(gpuvec_device *device, struct gv_service *service);
+    /* May be NULL. Frees what is kept for later. Without `wait`, it waits for no stream. */
+    gpuvec_status (*trim)(gpuvec_device *device, struct gv_service *service, bool wait);
     /* May be NULL. Runs when gpuvec_sync() has waited for a stream. */
     void (*synced)(gpuvec_device *device, struct gv_service *service);
 };
 
 /* They close in this order. */
 enum gv_service_kind {
-    GV_SERVICE_PUSH,
+    GV_SERVICE_GROWER,
+    GV_SERVICE_CHANNELS,
     GV_SERVICE_SHARE,
     GV_SERVICE_OPS,
     GV_SERVICE_CACHE,
     GV_SERVICE_COUNT
 };
 
-/* A process has one of these for each device, so that budgets hold however often it is opened. */
+/* A process has one of these for each device, however often it is opened. */
 struct gpuvec_device {
     const struct gv_backend *backend;
     const struct gv_ops *ops;
@@ -34,9 +35,8 @@ struct gpuvec_device {
     bool runs_kernels;
     int index;
     struct gv_service *_Atomic services[GV_SERVICE_COUNT]; /* each NULL until it is needed */
-    atomic_size_t slack;                                   /* these three are memory/slack.c's */
-    atomic_size_t overdraft;
-    atomic_size_t grown;
+    atomic_size_t arrays;                                  /* that exist */
+    atomic_size_t deferred_frees; /* the arrays that were ever destroyed without a wait */
     atomic_size_t references; /* reaches 0 under the registry's lock, which also guards `next` */
     gpuvec_device *next;
 };
@@ -46,6 +46,9 @@ void gv_device_retain(gpuvec_device *device);
 /* Returns the device's service of that kind: `made`, or an earlier one, and then closes `made`. */
 struct gv_service *gv_device_install(gpuvec_device *device, enum gv_service_kind kind,
                                      struct gv_service *made);
+
+/* Trims every service. */
+gpuvec_status gv_device_trim(gpuvec_device *device, bool wait);
 
 static inline gpuvec_status gv_device_zero(gpuvec_device *device, void *start, size_t bytes,
                                            gpuvec_stream stream)

@@ -19,7 +19,8 @@ struct gpuvec_facts {
     bool mapping;
     bool managed;
     bool concurrent_managed; /* the host may touch managed memory while a kernel runs */
-    bool pageable;           /* kernels can use memory from malloc() */
+    bool watchdog; /* it drives a display, and the driver ends a kernel that runs for seconds */
+    bool pageable; /* kernels can use memory from malloc() */
 };
 
 #endif

@@ -42,6 +42,14 @@ gpuvec_status gpuvec_private_write_pair(gpuvec *first, gpuvec *second, size_t in
                                         const void *for_first, const void *for_second,
                                         gpuvec_stream stream);
 
+/*
+ * Names a function that makes a framework free the memory that it keeps idle on the device `index`.
+ * The library calls it before it refuses or spills, on the thread of the call that needs the
+ * memory. Freeing waits for running kernels, so for a push it is called beforehand: when the push
+ * begins or is synchronized on a device that is nearly full. NULL takes the function away.
+ */
+void gpuvec_private_on_shortage(void (*ask)(int index));
+
 /* The addresses that the array has to itself, from gpuvec_data() on. */
 size_t gpuvec_private_bytes_reserved(const gpuvec *v);
 

@@ -76,6 +76,14 @@ typedef enum gpuvec_contents {
     GPUVEC_DISCARD = 1 /* it resumes as zeros */
 } gpuvec_contents;
 
+/* What an array is doing, which decides the calls that it takes. */
+typedef enum gpuvec_state {
+    GPUVEC_STATE_READY = 0,     /* it takes every call */
+    GPUVEC_STATE_PUSHING = 1,   /* a push is open on it */
+    GPUVEC_STATE_SUSPENDED = 2, /* it has to resume before its memory is used */
+    GPUVEC_STATE_READING = 3    /* it is attached to another's shared array, and read-only */
+} gpuvec_state;
+
 /* Errors and versions. The strings belong to the library. */
 
 const char *gpuvec_strerror(gpuvec_status status);
@@ -104,7 +112,7 @@ gpuvec_status gpuvec_options_set_storage(gpuvec_options *options, gpuvec_storage
 gpuvec_status gpuvec_options_set_max_size(gpuvec_options *options, size_t count);
 gpuvec_status gpuvec_options_set_factor(gpuvec_options *options, double factor);
 gpuvec_status gpuvec_options_set_threshold(gpuvec_options *options, double threshold);
-/* The longest that a push waits for memory: 1000 by default. 0 turns live growth off. */
+/* The longest that a push waits for memory: 10 s, or 1 s with a display. 0 turns growth off. */
 gpuvec_status gpuvec_options_set_push_timeout(gpuvec_options *options, unsigned int milliseconds);
 /* Past `device_bytes` (SIZE_MAX: when the card is full), grow on into `host_bytes` of the host's.
  */
@@ -163,6 +171,7 @@ size_t gpuvec_capacity(const gpuvec *v);             /* elements, all writable *
 size_t gpuvec_bytes_held(const gpuvec *v);           /* memory, after rounding */
 size_t gpuvec_bytes_spilled(const gpuvec *v);        /* the part of that on the host */
 gpuvec_storage gpuvec_storage_kind(const gpuvec *v); /* never GPUVEC_STORAGE_MAPPED_OR_MOVING */
+gpuvec_state gpuvec_state_of(const gpuvec *v);
 
 /*
  * Between these two, kernels take the sink by value and append through gpuvec.cuh, and the array

@@ -40,13 +40,13 @@ lib_libinternal_la_SOURCES = \
 	lib/memory/cache.c \
 	lib/memory/cache.h \
 	lib/memory/lend.c \
-	lib/memory/parking.h \
 	lib/memory/range.c \
 	lib/memory/range.h \
 	lib/memory/reaper.c \
+	lib/memory/reaper.h \
+	lib/memory/reclaim.c \
+	lib/memory/reclaim.h \
 	lib/memory/replace.c \
-	lib/memory/slack.c \
-	lib/memory/slack.h \
 	lib/storage/mapped.c \
 	lib/storage/mapped.h \
 	lib/storage/moving.c \

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #define MAX_THREADS 64
 
@@ -15,6 +16,24 @@ struct crew {
     void (*work)(void *job, size_t part);
     void *job;
 };
+
+static pid_t process;
+
+static void note_process(void)
+{
+    process = getpid();
+}
+
+__attribute__((constructor)) static void follow_forks(void)
+{
+    note_process();
+    pthread_atfork(NULL, NULL, note_process);
+}
+
+pid_t gv_process(void)
+{
+    return process;
+}
 
 int gv_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {

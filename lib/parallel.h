@@ -4,6 +4,11 @@
 
 #include <pthread.h>
 #include <stddef.h>
+#include <sys/types.h>
+
+/* getpid(), without a system call. State that records it can tell when a fork has taken its
+ * threads. */
+pid_t gv_process(void);
 
 /* pthread_create() for a thread that takes none of the program's signals. */
 int gv_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

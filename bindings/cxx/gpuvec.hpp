@@ -206,6 +206,7 @@ template <class Item> class vector
     size_t capacity() const noexcept { return v_ ? gpuvec_capacity(v_) : 0; }
     size_t bytes_held() const noexcept { return v_ ? gpuvec_bytes_held(v_) : 0; }
     size_t bytes_spilled() const noexcept { return v_ ? gpuvec_bytes_spilled(v_) : 0; }
+    gpuvec_state state() const noexcept { return v_ ? gpuvec_state_of(v_) : GPUVEC_STATE_READY; }
 
     // Templates, so that nvcc's and the host compiler's get different symbols in one program.
     template <class Iter = detail::iterator<Item>> Iter begin() noexcept { return Iter(data()); }
@@ -427,13 +428,14 @@ template <class... Columns> class push
         report(status, refused);
     }
 
-    // Later calls do nothing. Only a stream that is being captured leaves the push to be ended.
+    // Once the push has ended, later calls do nothing. A call that could not end it may be
+    // repeated.
     void end()
     {
         size_t refused = 0;
         gpuvec_status status = first_ ? gpuvec_push_end(first_, &refused, stream_) : GPUVEC_OK;
 
-        if (status != GPUVEC_ERR_UNSUPPORTED)
+        if (first_ && gpuvec_state_of(first_) != GPUVEC_STATE_PUSHING)
             first_ = nullptr;
         report(status, refused);
     }

@@ -41,7 +41,6 @@ gpuvec_status gpuvec_set_size(gpuvec *v, size_t count)
                        "a size of %zu passes the capacity of %zu; call gpuvec_reserve() first",
                        count, v->capacity);
     v->size = count;
-    gv_growth_account(v, count);
     return GPUVEC_OK;
 }
 
@@ -55,7 +54,6 @@ gpuvec_status gpuvec_shrink_to_fit(gpuvec *v, gpuvec_stream stream)
         return status;
     status = v->store->kind->shrink(v->store, v->size * v->element_size, v->floor * v->element_size,
                                     stream);
-    gv_growth_account(v, 0);
     v->capacity = status ? gv_min(v->capacity, gv_array_room(v)) : v->size;
     return status;
 }

@@ -20,8 +20,9 @@ struct gpuvec {
     size_t size;
     size_t capacity;
     size_t max_size;
-    size_t most;  /* `max_size`, or less if there can never be memory for that many */
-    size_t floor; /* the elements that are published: the size never falls below it */
+    size_t max_in_memory;    /* `max_size`, or less if there can never be memory for that many */
+    bool short_of_addresses; /* so `max_size` is lower than the default */
+    size_t floor;            /* the elements that are published: the size never falls below it */
     bool read_only;
     bool suspended;
     struct gv_channel *channel; /* while a push is open */

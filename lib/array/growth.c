@@ -4,6 +4,21 @@
 #include "error.h"
 #include "sizes.h"
 
+/* Each piece of a shared array is mapped in every reader too, so it grows in fewer steps. */
+#define FACTOR 1.5
+#define SHARED_FACTOR 2
+
+#define MAX_SPARE (384 * GV_MIB)
+
+/*
+ * Spare memory comes out of what is free: an array takes at most one share of that, and there are
+ * some shares for each array of the device. So many arrays that grow in turn still fill it. Asking
+ * what is free takes time, which a negligible part of the device is not worth.
+ */
+#define SHARES_PER_ARRAY 8
+#define MAX_SHARES 256
+#define NEGLIGIBLE_SHARE 16384
+
 gpuvec_status gv_growth_check(const gpuvec *v, size_t count)
 {
     if (count <= v->max_size)
@@ -16,6 +31,12 @@ gpuvec_status gv_growth_check(const gpuvec *v, size_t count)
                        "%zu elements pass the array's maximum of %zu; raise "
                        "gpuvec_options_set_max_size()",
                        count, v->max_size);
+    if (v->short_of_addresses)
+        return gv_fail(GPUVEC_ERR_NO_MEMORY,
+                       "%zu bytes are needed, and the array has addresses for %zu, because other "
+                       "arrays had taken most of them; give large arrays a maximum with "
+                       "gpuvec_options_set_max_size(), or create them first",
+                       count * v->element_size, v->max_size * v->element_size);
     if (v->policy.spills)
         return gv_fail(GPUVEC_ERR_NO_MEMORY,
                        "%s: out of memory: %zu bytes are needed, and the device and the host "
@@ -36,7 +57,8 @@ gpuvec_status gv_growth_add(const gpuvec *v, size_t count, size_t *size)
 
 size_t gv_growth_wanted(const gpuvec *v, size_t count)
 {
-    double grown = (double)v->capacity * v->policy.factor;
+    double factor = v->policy.factor > 0 ? v->policy.factor : v->share ? SHARED_FACTOR : FACTOR;
+    double grown = (double)v->capacity * factor;
 
     if (count <= v->capacity && (double)v->size <= (double)v->capacity * v->policy.threshold)
         return v->capacity;
@@ -45,22 +67,86 @@ size_t gv_growth_wanted(const gpuvec *v, size_t count)
     return gv_max(count, (size_t)grown);
 }
 
+/* A caller who chose a factor for moving storage wants few copies, whatever they cost in memory. */
+static bool is_unbounded(const gpuvec *v)
+{
+    return v->policy.factor > 0 && !v->store->kind->grows_in_place;
+}
+
+/* The rule: as much again as the size, or what a chosen factor asks for, up to MAX_SPARE. */
+static size_t spare_by_rule(const gpuvec *v, size_t count)
+{
+    double by_factor = (double)count * (v->policy.factor / v->policy.threshold - 1);
+    size_t rows = gv_excess(v->max_size, count);
+
+    if (by_factor < (double)rows)
+        rows = gv_min(rows, gv_max(count, by_factor > 0 ? (size_t)by_factor + 1 : 0));
+    if (v->share || is_unbounded(v))
+        return rows * v->element_size;
+    /* Less one granule, since the memory is rounded up. */
+    return gv_min(rows * v->element_size, gv_excess(MAX_SPARE, v->device->granularity));
+}
+
+size_t gv_growth_limit(const gpuvec *v, size_t count)
+{
+    return gv_round_up(count * v->element_size + spare_by_rule(v, count), v->device->granularity);
+}
+
+size_t gv_growth_spare(const gpuvec *v, size_t count)
+{
+    gpuvec_device *device = v->device;
+    size_t spare = spare_by_rule(v, count), left;
+
+    if (spare <= device->facts.memory / NEGLIGIBLE_SHARE || is_unbounded(v))
+        return spare;
+    if (device->backend->free_memory(device, &left))
+        return 0;
+    left = gv_excess(left, gv_excess(count * v->element_size, v->store->usable));
+    left /= gv_min(SHARES_PER_ARRAY * device->arrays, MAX_SHARES);
+    spare = gv_min(spare, left - left % device->granularity);
+    return spare - spare % v->element_size;
+}
+
+gpuvec_status gv_growth_extend(gpuvec *v, size_t needed, size_t spare, enum gv_need need,
+                               gpuvec_stream stream)
+{
+    struct gv_store *store = v->store;
+    size_t bytes = needed * v->element_size, limit = gv_growth_limit(v, needed);
+    gpuvec_status status = GPUVEC_OK;
+
+    if (spare && bytes + spare > store->usable)
+        status =
+            store->kind->extend(store, (struct gv_request){bytes + spare, limit, GV_SPARE}, stream);
+    if (status && status != GPUVEC_ERR_NO_MEMORY)
+        return status;
+    if (bytes <= store->usable)
+        return GPUVEC_OK;
+    return store->kind->extend(store, (struct gv_request){bytes, limit, need}, stream);
+}
+
 gpuvec_status gv_growth_begin(gpuvec *v, size_t needed, size_t wanted, struct gv_growth *growth,
                               gpuvec_stream stream)
 {
-    struct gv_store *store = v->store;
-    size_t least = needed * v->element_size;
-    size_t bytes = store->kind->allow(store, least, wanted * v->element_size);
+    size_t bytes = needed * v->element_size, spare = (wanted - needed) * v->element_size;
+    size_t usable = v->store->usable;
     gpuvec_status status = GPUVEC_OK;
 
-    growth->before = (struct gv_extent){store->data, store->usable};
-    if (bytes > store->usable)
-        status = store->kind->extend(store, bytes, stream);
-    if (status == GPUVEC_ERR_NO_MEMORY && bytes > least)
-        status = least > store->usable ? store->kind->extend(store, least, stream) : GPUVEC_OK;
-    if (status)
-        gv_growth_account(v, 0);
-    growth->needed = needed;
+    growth->before = (struct gv_extent){v->store->data, usable};
+    if (bytes + spare > usable) {
+        size_t allowed = spare ? gv_growth_spare(v, needed) : 0;
+        size_t added = gv_max(gv_excess(needed, v->size), 1) * v->element_size;
+
+        /*
+         * An array that is held back tops up only when half is gone, or it would map slivers. It
+         * takes only what further calls like this one would use up.
+         */
+        if (allowed < spare)
+            spare = usable > bytes + allowed / 2 ? 0 : allowed - allowed % added;
+        status = gv_growth_extend(v, needed, spare, GV_NEED_MAY_WAIT, stream);
+    }
+    /* Spare memory that stopped short of the need must not outlast a failure. */
+    if (status && v->store->usable != usable)
+        v->store->kind->revert(v->store, &growth->before);
     growth->capacity = gv_max(v->capacity, gv_min(wanted, gv_array_room(v)));
     return status;
 }
@@ -70,19 +156,15 @@ gpuvec_status gv_growth_end(gpuvec *v, const struct gv_growth *growth, gpuvec_st
 {
     bool extended = v->store->usable != growth->before.usable;
 
-    if (extended && !status)
+    if (extended && !status && !v->store->kind->grows_in_place)
         status = v->store->kind->keep(v->store, &growth->before, stream);
     if (!status) {
-        gv_growth_account(v, growth->needed);
         v->capacity = growth->capacity;
-        return GPUVEC_OK;
-    }
-    /* Part of the work may be queued. If the wait fails too, the stream runs nothing more. */
-    if (extended) {
+    } else if (extended) {
+        /* Part of the work may be queued. If the wait fails too, the stream runs nothing more. */
         v->device->backend->sync(v->device, stream);
         v->store->kind->revert(v->store, &growth->before);
     }
-    gv_growth_account(v, 0);
     return status;
 }
 

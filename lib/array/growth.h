@@ -7,7 +7,6 @@
 
 struct gv_growth {
     struct gv_extent before;
-    size_t needed;
     size_t capacity; /* the array's, once the growth is kept */
 };
 
@@ -18,6 +17,15 @@ gpuvec_status gv_growth_add(const gpuvec *v, size_t count, size_t *size);
 
 /* The capacity that the policy wants when a call takes the size to `count`. */
 size_t gv_growth_wanted(const gpuvec *v, size_t count);
+
+/* The most bytes that the rule for spare memory lets the array hold, at a size of `count`. */
+size_t gv_growth_limit(const gpuvec *v, size_t count);
+/* The spare bytes that it may take at that size now, which are fewer as the device fills. */
+size_t gv_growth_spare(const gpuvec *v, size_t count);
+
+/* Gives the store memory for `needed` elements, and for `spare` bytes more if they come easily. */
+gpuvec_status gv_growth_extend(gpuvec *v, size_t needed, size_t spare, enum gv_need need,
+                               gpuvec_stream stream);
 
 /*
  * Makes room for `needed` elements, and for up to `wanted` if that can be had. After a success
@@ -31,11 +39,5 @@ gpuvec_status gv_growth_end(gpuvec *v, const struct gv_growth *growth, gpuvec_st
 
 /* All those steps, with no work between. `ahead` adds what the policy wants. */
 gpuvec_status gv_growth_make_room(gpuvec *v, size_t count, bool ahead, gpuvec_stream stream);
-
-/* Notes that `count` are in use. In place, it can end a growth and leave the capacity alone. */
-static inline void gv_growth_account(gpuvec *v, size_t count)
-{
-    v->store->kind->account(v->store, count * v->element_size);
-}
 
 #endif

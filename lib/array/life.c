@@ -12,9 +12,12 @@
 /* Leaves room to round any size up without overflow. */
 #define MAX_BYTES ((size_t)1 << 62)
 
-/* Each piece of a shared array is mapped in every reader too, so it grows in fewer steps. */
-#define FACTOR 1.5
-#define SHARED_FACTOR 4
+/*
+ * Mapping stands still while another thread pins memory, for about 0.6 s a GiB, and a push has to
+ * outlast that. But where a display's watchdog ends long kernels, a push must give up before it.
+ */
+#define PUSH_TIMEOUT_MS 10000
+#define WATCHDOG_PUSH_TIMEOUT_MS 1000
 
 static gpuvec_status check_options(const gpuvec_options *options, size_t element_size)
 {
@@ -60,6 +63,24 @@ static struct gv_mapped_plan make_plan(const gpuvec_device *device, const gpuvec
     return plan;
 }
 
+static gpuvec_status open_mapped(gpuvec *v, struct gv_mapped_plan plan)
+{
+    size_t max_size = v->max_size;
+    gpuvec_status status;
+
+    if (!v->policy.max_size)
+        max_size = gv_range_default_bytes(plan.max_bytes) / v->element_size;
+    plan.max_bytes = max_size * v->element_size;
+    status = gv_mapped_open(v->device, &plan, &v->store);
+    if (status)
+        return status;
+    v->storage = GPUVEC_STORAGE_MAPPED;
+    v->short_of_addresses = max_size < v->max_size;
+    v->max_size = max_size;
+    v->max_in_memory = gv_min(v->max_in_memory, max_size);
+    return GPUVEC_OK;
+}
+
 static gpuvec_status open_store(gpuvec *v, const gpuvec_options *options)
 {
     struct gv_mapped_plan plan = make_plan(v->device, options);
@@ -72,14 +93,12 @@ static gpuvec_status open_store(gpuvec *v, const gpuvec_options *options)
                        "they are rounded down to multiples of %zu bytes",
                        v->device->granularity);
     v->max_size = v->policy.max_size ? v->policy.max_size : plan.max_bytes / v->element_size;
-    v->most = gv_min(v->max_size, plan.max_bytes / v->element_size);
+    v->max_in_memory = gv_min(v->max_size, plan.max_bytes / v->element_size);
     v->storage = options->storage;
     if (v->storage != GPUVEC_STORAGE_MAPPED && v->storage != GPUVEC_STORAGE_MAPPED_OR_MOVING)
         return gv_moving_open(v->device, options->memory, &v->store);
 
-    v->storage = GPUVEC_STORAGE_MAPPED;
-    plan.max_bytes = v->max_size * v->element_size;
-    status = gv_mapped_open(v->device, &plan, &v->store);
+    status = open_mapped(v, plan);
     if (!could_move || (status != GPUVEC_ERR_UNSUPPORTED && status != GPUVEC_ERR_NO_MEMORY))
         return status;
     if (options->storage == GPUVEC_STORAGE_MAPPED_OR_MOVING) {
@@ -115,44 +134,44 @@ gpuvec_status gpuvec_create(gpuvec **out, gpuvec_device *device, size_t element_
         return gv_fail_host_memory();
     v->device = device;
     v->policy = options->policy;
-    if (v->policy.factor == 0)
-        v->policy.factor = options->sharing.start ? SHARED_FACTOR : FACTOR;
+    if (!options->has_push_timeout)
+        v->policy.push_timeout_ms =
+            device->facts.watchdog ? WATCHDOG_PUSH_TIMEOUT_MS : PUSH_TIMEOUT_MS;
     v->element_size = element_size;
     v->read_only = options->sharing.reader;
     status = open_store(v, options);
     if (!status && options->sharing.start) {
         status = options->sharing.start(v, &options->sharing);
         if (status)
-            v->store->kind->close(v->store);
+            gv_cache_bypass(v->device, v->store->kind->close(v->store));
     }
     if (status) {
         free(v);
         return status;
     }
     gv_device_retain(device);
+    device->arrays++;
     *out = v;
     return GPUVEC_OK;
 }
 
-/* Without a parking, nothing may be using the memory. */
-static void dispose(gpuvec *v, struct gv_parking *parking)
-{
-    if (v->share)
-        v->share->close(v);
-    if (parking)
-        gv_cache_park(v->device, parking, v->store->kind->leave(v->store));
-    else
-        v->store->kind->close(v->store);
-    gpuvec_device_close(v->device);
-    free(v);
-}
-
-/* A lost context has nothing to wait for, and its arrays must not be left behind. */
-static gpuvec_status dispose_after(gpuvec *v, gpuvec_status status, struct gv_parking *parking)
+/*
+ * Takes the status of waiting for the array's users, or of recording them in `pending`. A lost
+ * context has nothing to wait for, and its arrays must not be left behind.
+ */
+static gpuvec_status dispose_after(gpuvec *v, gpuvec_status status, struct gv_pending_free *pending)
 {
     if (status && !v->device->backend->lost(v->device))
         return status;
-    dispose(v, status ? NULL : parking);
+    if (v->share)
+        v->share->close(v);
+    if (pending && !status)
+        gv_cache_put(v->device, pending, v->store->kind->close(v->store));
+    else
+        gv_cache_bypass(v->device, v->store->kind->close(v->store));
+    v->device->arrays--;
+    gpuvec_device_close(v->device);
+    free(v);
     return GPUVEC_OK;
 }
 
@@ -166,15 +185,15 @@ gpuvec_status gpuvec_destroy(gpuvec *v, gpuvec_stream stream)
 static gpuvec_status destroy_later(gpuvec *v, struct gv_users users)
 {
     gpuvec_status status = v ? gv_array_at_rest(v, "gpuvec_destroy_async") : GPUVEC_OK;
-    struct gv_parking *parking = NULL;
+    struct gv_pending_free *pending = NULL;
 
     if (status || !v)
         return status;
     if (!users.all_streams)
         status = gv_array_admit(v, users.stream);
     if (!status)
-        status = gv_cache_prepare(v->device, users, &parking);
-    return dispose_after(v, status, parking);
+        status = gv_cache_prepare(v->device, users, &pending);
+    return dispose_after(v, status, pending);
 }
 
 gpuvec_status gpuvec_destroy_async(gpuvec *v, gpuvec_stream stream)

@@ -11,7 +11,6 @@ const struct gpuvec_options gv_default_options = {
     .storage = GPUVEC_STORAGE_MAPPED,
     .memory = GV_MEMORY_DEVICE,
     .policy.threshold = 1,
-    .policy.push_timeout_ms = 1000, /* under the watchdog of a GPU that drives a display */
 };
 
 gpuvec_status gpuvec_options_create(gpuvec_options **out)
@@ -96,6 +95,7 @@ gpuvec_status gpuvec_options_set_push_timeout(gpuvec_options *options, unsigned 
     if (!options)
         return gv_fail_null("options");
     options->policy.push_timeout_ms = milliseconds;
+    options->has_push_timeout = true;
     return GPUVEC_OK;
 }
 

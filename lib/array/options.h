@@ -17,7 +17,7 @@ struct gv_sharing {
 struct gv_policy {
     size_t max_size; /* 0: as many as there is memory for */
     bool spills;
-    double factor; /* in options, 0 until it is set */
+    double factor; /* 0 unless the caller has chosen one */
     double threshold;
     unsigned push_timeout_ms;
 };
@@ -26,6 +26,7 @@ struct gpuvec_options {
     gpuvec_storage storage;
     enum gv_memory memory; /* what moving storage allocates */
     struct gv_policy policy;
+    bool has_push_timeout; /* otherwise the device decides */
     bool compressible;
     size_t device_bytes;
     size_t host_bytes;

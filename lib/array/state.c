@@ -11,6 +11,15 @@ static gpuvec_status refuse_null(const char *caller)
     return gv_fail(GPUVEC_ERR_INVALID, "%s: the array is NULL", caller);
 }
 
+gpuvec_state gpuvec_state_of(const gpuvec *v)
+{
+    if (v->channel)
+        return GPUVEC_STATE_PUSHING;
+    if (v->suspended)
+        return GPUVEC_STATE_SUSPENDED;
+    return v->read_only ? GPUVEC_STATE_READING : GPUVEC_STATE_READY;
+}
+
 gpuvec_status gv_array_at_rest(const gpuvec *v, const char *caller)
 {
     if (!v)
@@ -28,7 +37,7 @@ gpuvec_status gv_array_usable(const gpuvec *v, const char *caller)
     if (v->suspended)
         return gv_fail(GPUVEC_ERR_INVALID, "%s: the array is suspended; call gpuvec_resume() first",
                        caller);
-    return v->store->kind->ready(v->store);
+    return v->store->kind->grows_in_place ? v->store->kind->ready(v->store) : GPUVEC_OK;
 }
 
 gpuvec_status gv_array_changeable(const gpuvec *v, const char *caller)

@@ -39,7 +39,7 @@ static CUresult read_uuid(CUdevice ordinal, char *text)
 
 static CUresult read_attributes(CUdevice ordinal, struct gpuvec_facts *facts)
 {
-    int major, minor, shared, kilohertz, bus_bits, mapping, managed, concurrent, pageable;
+    int major, minor, shared, kilohertz, bus_bits, mapping, managed, concurrent, pageable, watchdog;
     const struct {
         CUdevice_attribute name;
         int *value;
@@ -54,6 +54,7 @@ static CUresult read_attributes(CUdevice ordinal, struct gpuvec_facts *facts)
         {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, &managed},
         {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, &concurrent},
         {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, &pageable},
+        {CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, &watchdog},
     };
 
     for (size_t i = 0; i < GV_LENGTH(attributes); i++) {
@@ -70,6 +71,7 @@ static CUresult read_attributes(CUdevice ordinal, struct gpuvec_facts *facts)
     facts->managed = managed;
     facts->concurrent_managed = concurrent;
     facts->pageable = pageable;
+    facts->watchdog = watchdog;
     return CUDA_SUCCESS;
 }
 

@@ -22,7 +22,7 @@ gpuvec_status gv_range_export(struct gv_range *range, size_t offset, struct gv_e
 /* The lock is held throughout, so that a grant from another thread misses no piece. */
 gpuvec_status gv_range_import(struct gv_range *range, const struct gv_export *from)
 {
-    struct gv_piece piece = {.offset = range->held, .bytes = from->bytes};
+    struct gv_piece piece = {.offset = gv_range_end(range), .bytes = from->bytes};
     gpuvec_status status;
 
     if (piece.bytes == 0 || piece.bytes % range->device->granularity ||
@@ -48,7 +48,7 @@ gpuvec_status gv_range_grant(struct gv_range *range, int index)
 
     if (range->space.peers & bit)
         return GPUVEC_OK;
-    gv_range_drop_spare(range);
+    gv_range_drop_cached(range);
     pthread_mutex_lock(&range->lock);
     while (done < range->count && !status) {
         status = device->backend->open_to(device, &range->space, &range->pieces[done], index, true);

@@ -2,8 +2,28 @@
 #include "memory/range.h"
 
 #include "error.h"
+#include "sizes.h"
 
 #include <stdlib.h>
+
+/*
+ * A process has 128 TiB of addresses, for all its devices. Once ranges have reserved half of them,
+ * a new array gets at most 16 GiB, and each further 16 TiB divide that by 8, down to 256 MiB.
+ */
+#define TIB (1024 * GV_GIB)
+
+static atomic_size_t reserved;
+
+size_t gv_range_default_bytes(size_t bytes)
+{
+    size_t taken = reserved;
+
+    if (taken < 64 * TIB)
+        return bytes;
+    return gv_min(bytes, taken < 80 * TIB   ? 16 * GV_GIB
+                         : taken < 96 * TIB ? 2 * GV_GIB
+                                            : 256 * GV_MIB);
+}
 
 gpuvec_status gv_range_open(gpuvec_device *device, size_t bytes, struct gv_traits traits,
                             struct gv_range **out)
@@ -20,6 +40,7 @@ gpuvec_status gv_range_open(gpuvec_device *device, size_t bytes, struct gv_trait
         free(range);
         return status;
     }
+    reserved += bytes;
     pthread_mutex_init(&range->lock, NULL);
     *out = range;
     return GPUVEC_OK;
@@ -45,6 +66,7 @@ void gv_range_close(struct gv_range *range)
     for (size_t i = 0; i < range->count; i++)
         let_go(range, &range->pieces[i]);
     range->device->backend->unreserve(range->device, &range->space);
+    reserved -= range->space.bytes;
     pthread_mutex_destroy(&range->lock);
     free(range->pieces);
     free(range);
@@ -104,7 +126,7 @@ void gv_range_drop(struct gv_range *range, size_t from, size_t to)
 {
     size_t kept = 0;
 
-    gv_range_drop_spare(range);
+    gv_range_drop_cached(range);
     pthread_mutex_lock(&range->lock);
     for (size_t i = 0; i < range->count; i++) {
         const struct gv_piece *piece = &range->pieces[i];
@@ -136,33 +158,40 @@ struct gv_piece *gv_range_find(const struct gv_range *range, size_t offset)
     return bsearch(&offset, range->pieces, range->used, sizeof *range->pieces, compare_offset);
 }
 
-void gv_range_retire(struct gv_range *range)
+size_t gv_range_end(const struct gv_range *range)
+{
+    size_t used = range->used;
+
+    return used ? range->pieces[used - 1].offset + range->pieces[used - 1].bytes : 0;
+}
+
+void gv_range_cache(struct gv_range *range)
 {
     pthread_mutex_lock(&range->lock);
     range->used = 0;
-    range->spare += atomic_exchange(&range->held, 0);
+    range->cached += atomic_exchange(&range->held, 0);
     pthread_mutex_unlock(&range->lock);
 }
 
-void gv_range_reuse(struct gv_range *range, size_t wanted, size_t most)
+void gv_range_reuse(struct gv_range *range, size_t wanted, size_t limit)
 {
     pthread_mutex_lock(&range->lock);
-    for (; range->used < range->count && range->held < wanted; range->used++) {
-        size_t bytes = range->pieces[range->used].bytes;
+    for (; range->used < range->count; range->used++) {
+        const struct gv_piece *piece = &range->pieces[range->used];
 
-        if (range->held + bytes > most)
+        if (piece->offset >= wanted || piece->offset + piece->bytes > limit)
             break;
-        range->held += bytes;
-        range->spare -= bytes;
+        range->held += piece->bytes;
+        range->cached -= piece->bytes;
     }
     pthread_mutex_unlock(&range->lock);
 }
 
-void gv_range_drop_spare(struct gv_range *range)
+void gv_range_drop_cached(struct gv_range *range)
 {
     pthread_mutex_lock(&range->lock);
     while (range->count > range->used)
         free_piece(range, &range->pieces[--range->count]);
-    range->spare = 0;
+    range->cached = 0;
     pthread_mutex_unlock(&range->lock);
 }

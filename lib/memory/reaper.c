@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A cache's life, and deferred release. */
-#include "memory/parking.h"
+#include "memory/reaper.h"
 
 #include "clock.h"
 #include "error.h"
@@ -9,199 +8,234 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-/* Waiting for one event would let a busy stream hold back the memory of all the others. */
-#define POLL_PAUSE GV_MILLISECOND
+/*
+ * The thread polls, because waiting for one event would let a busy stream hold back the memory of
+ * all the others. Its pause grows with the events that it polls, so its share of a core does not.
+ */
+#define PAUSE GV_MILLISECOND
+#define PAUSE_PER_EVENT (10 * GV_MICROSECOND)
 
-static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct gv_cache *caches;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
-void gv_cache_lock(void)
+void gv_reaper_lock(void)
 {
-    pthread_mutex_lock(&cache_lock);
+    pthread_mutex_lock(&lock);
 }
 
-void gv_cache_unlock(void)
+void gv_reaper_unlock(void)
 {
-    pthread_mutex_unlock(&cache_lock);
+    pthread_mutex_unlock(&lock);
 }
 
 static void forget_other_threads(void)
 {
-    for (struct gv_cache *cache = caches; cache; cache = cache->next) {
-        cache->has_reaper = false;
-        cache->freeing = 0;
-        pthread_cond_init(&cache->changed, NULL);
-    }
-    gv_cache_unlock();
+    pthread_cond_init(&changed, NULL);
+    gv_reaper_unlock();
 }
 
-__attribute__((constructor)) static void guard_caches(void)
+__attribute__((constructor)) static void guard_lock(void)
 {
-    pthread_atfork(gv_cache_lock, gv_cache_unlock, forget_other_threads);
+    pthread_atfork(gv_reaper_lock, gv_reaper_unlock, forget_other_threads);
 }
 
-/* Whether the work before its event is over, or can never run. */
-static bool is_idle(const struct gv_cache *cache, const struct gv_parking *parking)
+void gv_old_memory_free(gpuvec_device *device, const struct gv_old_memory *memory)
 {
-    gpuvec_device *device = cache->device;
+    const struct gv_block *block = &memory->block;
+
+    if (memory->range)
+        gv_range_close(memory->range);
+    else if (block->address)
+        device->backend->deallocate(device, block->kind, block->address, block->bytes);
+}
+
+/* Frees the memory if its users are done or can never run, and returns whether it did. */
+static bool free_if_idle(gpuvec_device *device, const struct gv_pending_free *pending)
+{
     bool passed;
 
-    if (device->backend->event_query(device, parking->event, &passed))
-        return device->backend->lost(device);
+    if (device->backend->event_query(device, pending->event, &passed))
+        passed = device->backend->lost(device);
+    if (passed)
+        gv_old_memory_free(device, &pending->memory);
     return passed;
 }
 
-void gv_parking_recycle(struct gv_cache *cache, struct gv_parking **link)
+/*
+ * Frees what is idle, and returns how many are left. Sweeps of one queue take turns, so when this
+ * returns, all the memory that an earlier sweep took from the queue is free too.
+ */
+static long long sweep(struct gv_reaper *reaper, struct gv_free_queue *queue)
 {
-    struct gv_parking *parking = *link;
+    struct gv_pending_frees all = TAILQ_HEAD_INITIALIZER(all), busy = TAILQ_HEAD_INITIALIZER(busy);
+    struct gv_pending_free *pending;
+    long long left = 0;
 
-    *link = parking->next;
-    parking->next = cache->unused;
-    cache->unused = parking;
-}
+    while (queue->swept_in == gv_process())
+        pthread_cond_wait(&changed, &lock);
+    queue->swept_in = gv_process();
+    TAILQ_CONCAT(&all, &queue->waiting, link);
+    while ((pending = TAILQ_FIRST(&all))) {
+        bool freed;
 
-static void free_remains(gpuvec_device *device, const struct gv_remains *remains)
-{
-    if (remains->range)
-        gv_range_close(remains->range);
-    else if (remains->block.address)
-        device->backend->deallocate(device, remains->block.kind, remains->block.address,
-                                    remains->block.bytes);
-}
-
-/* With `wait`, a failed wait puts it back. */
-static gpuvec_status free_unlocked(struct gv_cache *cache, struct gv_parking **link, bool wait)
-{
-    gpuvec_device *device = cache->device;
-    struct gv_parking *parking = *link;
-    gpuvec_status status = GPUVEC_OK;
-
-    *link = parking->next;
-    cache->freeing++;
-    gv_cache_unlock();
-    if (wait)
-        status = device->backend->event_wait(device, parking->event);
-    if (status && device->backend->lost(device))
-        status = GPUVEC_OK;
-    if (!status)
-        free_remains(device, &parking->remains);
-    gv_cache_lock();
-    link = status ? &cache->parked : &cache->unused;
-    parking->next = *link;
-    *link = parking;
-    cache->freeing--;
-    pthread_cond_broadcast(&cache->changed);
-    return status;
-}
-
-static struct gv_parking **next_doomed(struct gv_parking **link)
-{
-    while (*link && (*link)->state != GV_DOOMED)
-        link = &(*link)->next;
-    return link;
-}
-
-void gv_cache_reap(struct gv_cache *cache, bool blocks_too)
-{
-    for (struct gv_parking **link = &cache->parked; *(link = next_doomed(link));) {
-        if ((blocks_too || (*link)->remains.range) && is_idle(cache, *link)) {
-            free_unlocked(cache, link, false);
-            link = &cache->parked;
-        } else {
-            link = &(*link)->next;
-        }
+        TAILQ_REMOVE(&all, pending, link);
+        gv_reaper_unlock();
+        freed = free_if_idle(reaper->device, pending);
+        gv_reaper_lock();
+        TAILQ_INSERT_TAIL(freed ? &reaper->unused : &busy, pending, link);
+        left += !freed;
     }
+    TAILQ_CONCAT(&busy, &queue->waiting, link);
+    TAILQ_CONCAT(&queue->waiting, &busy, link);
+    queue->swept_in = 0;
+    pthread_cond_broadcast(&changed);
+    return left;
 }
 
-gpuvec_status gv_cache_reap_all(struct gv_cache *cache)
+/* The lock is let go during a wait. That is safe, as an event lives as long as its reaper. */
+static gpuvec_status drain(struct gv_reaper *reaper, struct gv_free_queue *queue, size_t last)
 {
+    gpuvec_device *device = reaper->device;
     gpuvec_status status = GPUVEC_OK;
 
-    for (struct gv_parking **link; !status && *(link = next_doomed(&cache->parked));)
-        status = free_unlocked(cache, link, true);
-    while (cache->freeing)
-        pthread_cond_wait(&cache->changed, &cache_lock);
+    while (!status && sweep(reaper, queue) && TAILQ_FIRST(&queue->waiting)->serial <= last) {
+        gv_event event = TAILQ_FIRST(&queue->waiting)->event;
+        bool passed;
+
+        gv_reaper_unlock();
+        status = device->backend->event_wait(device, event);
+        if (!status) /* If only queries fail, the sweep would never free it. */
+            status = device->backend->event_query(device, event, &passed);
+        if (status && device->backend->lost(device))
+            status = GPUVEC_OK;
+        gv_reaper_lock();
+    }
     return status;
+}
+
+gpuvec_status gv_reaper_collect(struct gv_reaper *reaper, bool wait)
+{
+    size_t last = reaper->serial;
+    gpuvec_status status = drain(reaper, &reaper->ranges, wait ? last : 0);
+
+    return status || !wait ? status : drain(reaper, &reaper->blocks, last);
+}
+
+static bool has_work(const struct gv_reaper *reaper)
+{
+    return !TAILQ_EMPTY(&reaper->ranges.waiting) || !TAILQ_EMPTY(&reaper->blocks.waiting);
 }
 
 static void *reap(void *argument)
 {
-    struct gv_cache *cache = argument;
+    struct gv_reaper *reaper = argument;
 
     prctl(PR_SET_NAME, "gpuvec-reaper");
-    gv_cache_lock();
-    while (!cache->closing) {
-        if (*next_doomed(&cache->parked)) {
-            gv_cache_reap(cache, true);
-            gv_cache_unlock();
-            gv_nap(POLL_PAUSE);
-            gv_cache_lock();
+    gv_reaper_lock();
+    while (!reaper->stopping) {
+        if (has_work(reaper)) {
+            long long left = sweep(reaper, &reaper->ranges);
+
+            left += sweep(reaper, &reaper->blocks);
+            gv_reaper_unlock();
+            gv_nap(PAUSE + left * PAUSE_PER_EVENT);
+            gv_reaper_lock();
         } else {
-            pthread_cond_wait(&cache->changed, &cache_lock);
+            pthread_cond_wait(&changed, &lock);
         }
     }
-    gv_cache_unlock();
+    gv_reaper_unlock();
     return NULL;
 }
 
-static void free_parkings(gpuvec_device *device, struct gv_parking *list, bool with_remains)
+void gv_reaper_recycle(struct gv_reaper *reaper, struct gv_pending_free *pending)
 {
-    for (struct gv_parking *parking; (parking = list); free(parking)) {
-        list = parking->next;
-        if (with_remains) {
-            device->backend->event_wait(device, parking->event);
-            free_remains(device, &parking->remains);
+    TAILQ_INSERT_HEAD(&reaper->unused, pending, link);
+}
+
+void gv_reaper_add(struct gv_reaper *reaper, struct gv_pending_free *pending)
+{
+    struct gv_free_queue *queue = pending->memory.range ? &reaper->ranges : &reaper->blocks;
+
+    pending->serial = ++reaper->serial;
+    TAILQ_INSERT_TAIL(&queue->waiting, pending, link);
+}
+
+void gv_reaper_wake(struct gv_reaper *reaper)
+{
+    if (reaper->thread_in != gv_process())
+        gv_reaper_collect(reaper, true);
+    else if (has_work(reaper))
+        pthread_cond_broadcast(&changed);
+}
+
+gpuvec_status gv_reaper_record(struct gv_reaper *reaper, struct gv_users users,
+                               struct gv_pending_free **out)
+{
+    gpuvec_device *device = reaper->device;
+    struct gv_pending_free *pending;
+    gpuvec_status status;
+
+    gv_reaper_lock();
+    pending = TAILQ_FIRST(&reaper->unused);
+    if (pending)
+        TAILQ_REMOVE(&reaper->unused, pending, link);
+    gv_reaper_unlock();
+    if (!pending) {
+        pending = calloc(1, sizeof *pending);
+        status = pending ? device->backend->event_create(device, false, &pending->event)
+                         : gv_fail_host_memory();
+        if (status) {
+            free(pending);
+            return status;
         }
-        device->backend->event_destroy(device, parking->event);
     }
+    status = users.all_streams
+                 ? device->backend->event_record_all(device, pending->event)
+                 : device->backend->event_record(device, pending->event, users.stream);
+    if (status) {
+        gv_reaper_lock();
+        gv_reaper_recycle(reaper, pending);
+        gv_reaper_unlock();
+    }
+    *out = pending;
+    return status;
 }
 
-/* The device has no array left, so no range is taken. */
-static void close_cache(gpuvec_device *device, struct gv_service *service)
+gpuvec_status gv_reaper_start(struct gv_reaper *reaper, gpuvec_device *device)
 {
-    struct gv_cache *cache = (struct gv_cache *)service, **link = &caches;
-
-    gv_cache_lock();
-    while (*link != cache)
-        link = &(*link)->next;
-    *link = cache->next;
-    cache->closing = true;
-    pthread_cond_broadcast(&cache->changed);
-    gv_cache_unlock();
-    if (cache->has_reaper)
-        pthread_join(cache->reaper, NULL);
-    free_parkings(device, cache->parked, true);
-    free_parkings(device, cache->unused, false);
-    pthread_cond_destroy(&cache->changed);
-    free(cache);
-}
-
-gpuvec_status gv_cache_of(gpuvec_device *device, struct gv_cache **out)
-{
-    struct gv_cache *cache = (struct gv_cache *)device->services[GV_SERVICE_CACHE];
-
-    if (cache) {
-        *out = cache;
-        return GPUVEC_OK;
-    }
-    cache = calloc(1, sizeof *cache);
-    if (!cache)
-        return gv_fail_host_memory();
-    cache->service.close = close_cache;
-    cache->service.trim = gv_cache_trim;
-    cache->device = device;
-    pthread_cond_init(&cache->changed, NULL);
-    /* The CPU's work is over when a call returns, so nothing is ever deferred there. */
-    cache->has_reaper = device->runs_kernels;
-    if (cache->has_reaper && gv_thread_start(&cache->reaper, reap, cache) != 0) {
-        free(cache);
+    reaper->device = device;
+    TAILQ_INIT(&reaper->ranges.waiting);
+    TAILQ_INIT(&reaper->blocks.waiting);
+    TAILQ_INIT(&reaper->unused);
+    /* The CPU's work is over when a call returns, so nothing has to wait there. */
+    reaper->thread_in = device->runs_kernels ? gv_process() : 0;
+    if (reaper->thread_in && gv_thread_start(&reaper->thread, reap, reaper) != 0)
         return gv_fail(GPUVEC_ERR_NO_MEMORY,
                        "cannot start the thread that frees memory; raise the limit on threads");
-    }
-    gv_cache_lock();
-    cache->next = caches;
-    caches = cache;
-    gv_cache_unlock();
-    *out = (struct gv_cache *)gv_device_install(device, GV_SERVICE_CACHE, &cache->service);
     return GPUVEC_OK;
+}
+
+void gv_reaper_stop(struct gv_reaper *reaper)
+{
+    gpuvec_device *device = reaper->device;
+    struct gv_pending_free *pending;
+
+    gv_reaper_lock();
+    reaper->stopping = true;
+    pthread_cond_broadcast(&changed);
+    gv_reaper_unlock();
+    if (reaper->thread_in == gv_process())
+        pthread_join(reaper->thread, NULL);
+    TAILQ_CONCAT(&reaper->ranges.waiting, &reaper->blocks.waiting, link);
+    TAILQ_FOREACH (pending, &reaper->ranges.waiting, link) {
+        device->backend->event_wait(device, pending->event);
+        gv_old_memory_free(device, &pending->memory);
+    }
+    TAILQ_CONCAT(&reaper->unused, &reaper->ranges.waiting, link);
+    while ((pending = TAILQ_FIRST(&reaper->unused))) {
+        TAILQ_REMOVE(&reaper->unused, pending, link);
+        device->backend->event_destroy(device, pending->event);
+        free(pending);
+    }
 }

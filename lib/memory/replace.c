@@ -5,7 +5,7 @@
 #include "clock.h"
 #include "error.h"
 
-/* What fails to map just after an unmapping is a passing shortage, of page tables for one. */
+/* If mapping fails just after an unmapping, the shortage, of page tables say, is likely to pass. */
 #define MEND_TRIES 5
 #define MEND_PAUSE GV_MILLISECOND
 

@@ -2,7 +2,8 @@
 #include "ops/scratch.h"
 
 #include "error.h"
-#include "memory/cache.h"
+#include "memory/range.h"
+#include "memory/reclaim.h"
 #include "sizes.h"
 
 #include <stdlib.h>
@@ -76,11 +77,13 @@ static gpuvec_status make_block(gpuvec_device *device, size_t bytes, bool on_hos
     return status;
 }
 
-static gpuvec_status empty_shelf(gpuvec_device *device, struct gv_service *service)
+static gpuvec_status empty_shelf(gpuvec_device *device, struct gv_service *service, bool wait)
 {
     struct shelf *shelf = (struct shelf *)service;
     struct gv_scratch *block, *next;
 
+    if (!wait)
+        return GPUVEC_OK;
     pthread_mutex_lock(&shelf->lock);
     block = shelf->blocks;
     shelf->blocks = NULL;
@@ -94,7 +97,7 @@ static gpuvec_status empty_shelf(gpuvec_device *device, struct gv_service *servi
 
 static void close_shelf(gpuvec_device *device, struct gv_service *service)
 {
-    empty_shelf(device, service);
+    empty_shelf(device, service, true);
     pthread_mutex_destroy(&((struct shelf *)service)->lock);
     free(service);
 }
@@ -188,15 +191,16 @@ static gpuvec_status take(gpuvec_device *device, size_t bytes, bool on_host, gpu
 gpuvec_status gv_scratch_take(gpuvec_device *device, size_t bytes, bool on_host,
                               gpuvec_stream stream, struct gv_scratch **out)
 {
+    struct gv_shortage shortage = {.device = device, .need = GV_NEED_NO_WAIT};
     gpuvec_status status = GPUVEC_OK;
 
     if (device->runs_kernels && !shelf_of(device))
         status = open_shelf(device);
     if (status)
         return status;
-    status = take(device, bytes, on_host, stream, out);
-    if (status == GPUVEC_ERR_NO_MEMORY && gv_cache_empty(device, false))
+    do
         status = take(device, bytes, on_host, stream, out);
+    while (gv_reclaim(&shortage, status));
     if (status == GPUVEC_ERR_NO_MEMORY && !on_host && device->runs_kernels)
         status = take(device, bytes, true, stream, out);
     return status;
@@ -222,10 +226,4 @@ void gv_scratch_return_busy(gpuvec_device *device, struct gv_scratch *scratch, g
     /* Without the event, nothing would tell the block's next user to wait. */
     device->backend->sync(device, stream);
     gv_scratch_return(device, scratch);
-}
-
-void gv_scratch_trim(gpuvec_device *device)
-{
-    if (shelf_of(device))
-        empty_shelf(device, &shelf_of(device)->service);
 }

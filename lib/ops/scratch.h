@@ -27,7 +27,5 @@ void gv_scratch_return(gpuvec_device *device, struct gv_scratch *scratch);
 /* While it may still be queued. The block is then kept, whatever its size. */
 void gv_scratch_return_busy(gpuvec_device *device, struct gv_scratch *scratch,
                             gpuvec_stream stream);
-/* Waits for the blocks that are kept, and frees them. */
-void gv_scratch_trim(gpuvec_device *device);
 
 #endif

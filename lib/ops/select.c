@@ -140,7 +140,7 @@ static gpuvec_status append_kept(gpuvec *v, const char *source, const struct gv_
     return status;
 }
 
-/* Sets `crowded` if it failed for lack of memory, of which scratch blocks may hold enough. */
+/* Sets `crowded` if the device lacked memory, which the marks themselves may have taken up. */
 static gpuvec_status mark_and_append(gpuvec *v, const char *source, struct gv_mask *mask,
                                      bool *crowded)
 {
@@ -187,7 +187,6 @@ gpuvec_status gpuvec_append_if(gpuvec *v, const void *source, const unsigned cha
     if (!status)
         status = mark_and_append(v, source, &marked, &crowded);
     if (crowded) {
-        gv_scratch_trim(v->device);
         marked.spares_device = true;
         status = mark_and_append(v, source, &marked, &crowded);
     }

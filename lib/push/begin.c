@@ -37,12 +37,12 @@ static gpuvec_status clear_counters(const struct gv_channel *channel, gpuvec_str
 {
     gpuvec_device *device = channel->device;
     unsigned long long least = channel->first;
-    struct gv_fill floor = {.to = (char *)&channel->counters->least_size,
+    struct gv_fill floor = {.to = (char *)&channel->post->counters->least_size,
                             .bytes = sizeof least,
                             .element = &least,
                             .element_size = sizeof least};
     gpuvec_status status =
-        gv_device_zero(device, channel->counters, sizeof *channel->counters, stream);
+        gv_device_zero(device, channel->post->counters, sizeof *channel->post->counters, stream);
 
     return status || !channel->shared ? status : device->backend->fill(device, &floor, stream);
 }
@@ -59,24 +59,11 @@ static gpuvec_sink make_sink(const struct gv_channel *channel, const gpuvec *fir
         .first = channel->first,
         .capacity = channel->pace.limit,
         .max_size = channel->max_size,
-        .counters = channel->counters,
-        .mailbox = channel->window.for_kernels,
+        .counters = channel->post->counters,
+        .mailbox = &channel->post->for_kernels->mailbox,
         .timeout_ms = channel->timeout_ms,
         .report_bits = channel->live ? bits : NO_REPORTS,
     };
-}
-
-static void open_channel(struct gv_channel *channel)
-{
-    channel->reported = channel->reported_mismatches = channel->troubles = 0;
-    gv_channel_open_limit(channel);
-    for (size_t i = 0; i < channel->column_count; i++) {
-        gpuvec *v = channel->columns[i];
-
-        v->channel = channel;
-        if (gv_column_is_live(v))
-            v->store->kind->begin_burst(v->store);
-    }
 }
 
 static gpuvec_status begin(gpuvec *const *columns, size_t count, gpuvec_sink *sink,
@@ -90,7 +77,7 @@ static gpuvec_status begin(gpuvec *const *columns, size_t count, gpuvec_sink *si
     if (!status)
         status = gv_array_admit(columns[0], stream);
     if (!status)
-        status = gv_grower_take(columns[0]->device, &channel);
+        status = gv_channel_take(columns[0]->device, &channel);
     if (status)
         return status;
     status = gv_channel_set_columns(channel, columns, count);
@@ -99,10 +86,15 @@ static gpuvec_status begin(gpuvec *const *columns, size_t count, gpuvec_sink *si
     if (!status)
         status = clear_counters(channel, stream);
     if (status) {
-        gv_grower_return(channel);
+        gv_channel_return(channel);
         return status;
     }
-    open_channel(channel);
+    if (channel->live)
+        gv_reclaim_ahead(channel->device);
+    channel->reported = channel->reported_mismatches = channel->troubles = 0;
+    gv_channel_open_limit(channel);
+    for (size_t i = 0; i < count; i++)
+        columns[i]->channel = channel;
     *sink = make_sink(channel, columns[0]);
     gv_grower_watch(channel);
     return GPUVEC_OK;

@@ -8,52 +8,9 @@
 #include <string.h>
 
 /* More rows than any machine holds, and so few that no GPU's threads can wrap the counter. */
-#define MOST_ROWS ((size_t)1 << 44)
+#define MAX_ROWS ((size_t)1 << 44)
 
-gpuvec_status gv_channel_make(gpuvec_device *device, struct gv_channel **out)
-{
-    struct gv_channel *channel = calloc(1, sizeof *channel);
-    gpuvec_status status;
-    char *memory;
-
-    if (!channel)
-        return gv_fail_host_memory();
-    channel->device = device;
-    status = gv_allocate(device, GV_MEMORY_DEVICE, sizeof *channel->counters, &memory);
-    if (status)
-        goto fail;
-    channel->counters = (void *)memory;
-    status = device->backend->open_window(device, sizeof(struct gv_post), &channel->window);
-    if (status)
-        goto fail;
-    status = device->backend->event_create(device, true, &channel->copied);
-    if (status)
-        goto fail;
-    *out = channel;
-    return GPUVEC_OK;
-
-fail:
-    gv_channel_free(channel);
-    return status;
-}
-
-void gv_channel_free(struct gv_channel *channel)
-{
-    gpuvec_device *device = channel->device;
-
-    gv_channel_drop_turns(channel, 0);
-    if (channel->copied)
-        device->backend->event_destroy(device, channel->copied);
-    if (channel->window.for_host)
-        device->backend->close_window(device, &channel->window);
-    if (channel->counters)
-        device->backend->deallocate(device, GV_MEMORY_DEVICE, (char *)channel->counters,
-                                    sizeof *channel->counters);
-    free(channel->columns);
-    free(channel);
-}
-
-/* Equal widths go by address, which brings an array that is named twice together. */
+/* Equal widths are sorted by address, so that an array named twice lies beside itself. */
 static int widest_first(const void *a, const void *b)
 {
     const gpuvec *one = *(gpuvec *const *)a, *other = *(gpuvec *const *)b;
@@ -66,7 +23,7 @@ static int widest_first(const void *a, const void *b)
 static void sum_up_columns(struct gv_channel *channel)
 {
     channel->first = channel->columns[0]->size;
-    channel->max_size = MOST_ROWS;
+    channel->max_size = MAX_ROWS;
     channel->row_bytes = 0;
     channel->timeout_ms = 0;
     channel->live = channel->shared = false;

@@ -1,22 +1,25 @@
 /* SPDX-License-Identifier: MIT */
-/* One push's link to its kernels. Making one is slow, so the grower keeps them for reuse. */
+/* One push's link to its kernels. */
 #ifndef GV_CHANNEL_H
 #define GV_CHANNEL_H
 
 #include "array/array.h"
 
-/* What the channel has in the host's memory. */
+/* What a push shares with its kernels. It lies in the host's memory, where they reach it. */
 struct gv_post {
-    struct gpuvec_sink_mailbox mailbox;
-    struct gpuvec_sink_counters counters; /* a copy, whenever the host looks */
+    _Alignas(128) struct gpuvec_sink_mailbox mailbox;
+    struct gpuvec_sink_counters copy;      /* of the counters, whenever the host looks */
+    struct gpuvec_sink_counters *counters; /* in the device's memory */
+    struct gv_post *for_kernels;           /* the address at which they see this post */
+    STAILQ_ENTRY(gv_post) link;
 };
 
 /* How the arrays keep ahead of the kernels, in rows. It is the grower's while that watches. */
 struct gv_pace {
     size_t limit;
-    size_t reached;
-    size_t lead;     /* to stay ahead by, learnt from the kernels' waits */
-    char cause[256]; /* why the limit was closed, or empty */
+    size_t first_limit; /* the limit when the host last looked */
+    size_t reached;     /* the furthest claim that kernels have reported */
+    char cause[256];    /* why the limit was closed, or empty */
 
     /* In nanoseconds, to tell who was late if a kernel gives up. */
     long long last_look;
@@ -26,12 +29,11 @@ struct gv_pace {
 
 struct gv_channel {
     gpuvec_device *device;
-    struct gpuvec_sink_counters *counters; /* on the device */
-    struct gv_window window;               /* a struct gv_post */
-    gv_event copied;                       /* the counters, to the post */
-    struct gv_turns *turns;                /* the tables for ordered claims, the largest first */
+    gv_event copied;        /* follows the copy of the counters to the post */
+    struct gv_turns *turns; /* the tables for ordered claims, the largest first */
 
     /* Fixed while a push is open. */
+    struct gv_post *post;
     gpuvec **columns; /* the widest first */
     size_t column_count;
     size_t column_room;
@@ -50,15 +52,10 @@ struct gv_channel {
 
     struct gv_pace pace;
 
-    /* Under the grower's lock. */
-    struct gv_channel *next;
+    /* Under the grower's lock while that watches, and the pool's while it is unused. */
+    TAILQ_ENTRY(gv_channel) link;
     bool busy; /* being served, outside the lock */
 };
-
-static inline struct gv_post *gv_channel_post(const struct gv_channel *channel)
-{
-    return channel->window.for_host;
-}
 
 static inline bool gv_column_is_live(const gpuvec *v)
 {
@@ -68,11 +65,8 @@ static inline bool gv_column_is_live(const gpuvec *v)
 /* The rows that a column can ever take in this push. */
 static inline size_t gv_column_ceiling(const gpuvec *v)
 {
-    return gv_column_is_live(v) ? v->most : v->capacity;
+    return gv_column_is_live(v) ? v->max_in_memory : v->capacity;
 }
-
-gpuvec_status gv_channel_make(gpuvec_device *device, struct gv_channel **out);
-void gv_channel_free(struct gv_channel *channel);
 
 /* Makes the arrays the channel's columns, without a change to any of them. */
 gpuvec_status gv_channel_set_columns(struct gv_channel *channel, gpuvec *const *columns,
@@ -81,10 +75,16 @@ gpuvec_status gv_channel_set_columns(struct gv_channel *channel, gpuvec *const *
 /* Refuses NULL, and an array without an open push. */
 gpuvec_status gv_channel_check_open(const gpuvec *v, const char *caller);
 
+/* pool.c: a channel with a post. */
+gpuvec_status gv_channel_take(gpuvec_device *device, struct gv_channel **out);
+void gv_channel_return(struct gv_channel *channel);
+
 /* lead.c */
 
 /* Opens the limit at the memory that there is. No kernel runs, and the grower does not watch. */
 void gv_channel_open_limit(struct gv_channel *channel);
+/* Likewise: frees the pieces that the rule for spare memory does not allow at that size. */
+void gv_channel_give_back(const struct gv_channel *channel, size_t size);
 /* Whether the kernels have reported anything new, and the growth that answers it. */
 bool gv_channel_has_news(const struct gv_channel *channel);
 void gv_channel_serve(struct gv_channel *channel);

@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 /*
  * A kernel cannot wake a thread, so the grower polls. It naps for a part of the time since anything
@@ -20,7 +19,12 @@
 #define SHORTEST_NAP (50 * GV_MICROSECOND)
 #define LONGEST_NAP (10 * GV_MILLISECOND)
 
-/* Waking the thread would slow a small round, so it naps on after a push, and a short nap runs out.
+/* A look at thousands of open pushes takes long, so a nap lasts at least this many looks. */
+#define NAP_PER_LOOK 4
+
+/*
+ * Waking the thread would slow a loop of short pushes. So it goes on napping for LINGER after the
+ * last push, and a new push wakes it only from a nap that is longer than WORTH_A_CALL.
  */
 #define LINGER (3 * GV_MILLISECOND)
 #define WORTH_A_CALL (LINGER / IDLE_PER_NAP)
@@ -66,44 +70,37 @@ static void serve_unlocked(struct gv_grower *grower, struct gv_channel *channel)
     pthread_cond_broadcast(&grower->served);
 }
 
-/* Serves one channel. It then goes to the back of the list, so that none starves the others. */
-static bool serve_next(struct gv_grower *grower, long long now)
+/* Serves each channel that has news. Returns the longest nap that all can bear, or 0 after news. */
+static long long serve_all(struct gv_grower *grower, long long now)
 {
-    struct gv_channel **link = &grower->open, *channel;
+    long long nap = LONGEST_NAP;
+    struct gv_channel *channel;
 
-    while (*link && !look_at(*link, now))
-        link = &(*link)->next;
-    channel = *link;
-    if (!channel)
-        return false;
-    for (*link = channel->next; *link;)
-        link = &(*link)->next;
-    *link = channel;
-    channel->next = NULL;
-    serve_unlocked(grower, channel);
-    return true;
-}
-
-static long long choose_nap(const struct gv_grower *grower, long long idle)
-{
-    long long nap = shorter(idle / IDLE_PER_NAP, LONGEST_NAP);
-
-    if (!grower->open && idle > LINGER)
-        return LLONG_MAX;
-    for (const struct gv_channel *channel = grower->open; channel; channel = channel->next)
+    /* A channel stays in the list while it is being served, so the walk can go on from there. */
+    TAILQ_FOREACH (channel, &grower->open, link) {
         nap = shorter(nap, channel->timeout_ms * GV_MILLISECOND / 4);
-    return longer(nap, SHORTEST_NAP);
+        if (look_at(channel, now)) {
+            serve_unlocked(grower, channel);
+            now = grower->active;
+            nap = 0;
+        }
+    }
+    return nap;
 }
 
-static void take_nap(struct gv_grower *grower, long long now)
+static void take_nap(struct gv_grower *grower, long long longest, long long looking)
 {
-    grower->nap = choose_nap(grower, now - grower->active);
-    if (grower->nap == LLONG_MAX) {
+    long long now = gv_now(), idle = now - grower->active;
+    long long shortest = longer(SHORTEST_NAP, shorter(NAP_PER_LOOK * looking, longest));
+    long long nap = longer(shorter(idle / IDLE_PER_NAP, longest), shortest);
+    struct timespec end = gv_timespec(now + nap);
+
+    if (TAILQ_EMPTY(&grower->open) && idle > LINGER) {
+        grower->nap = LLONG_MAX;
         pthread_cond_wait(&grower->called, &grower->lock);
     } else {
-        struct timespec end = gv_timespec(now + grower->nap);
-
-        pthread_cond_timedwait(&grower->called, &grower->lock, &end);
+        grower->nap = nap > shortest ? nap : 0;
+        pthread_cond_clockwait(&grower->called, &grower->lock, CLOCK_MONOTONIC, &end);
     }
     grower->nap = 0;
 }
@@ -116,45 +113,13 @@ static void *grow(void *argument)
     prctl(PR_SET_TIMERSLACK, 1000L); /* the default would double a short nap */
     pthread_mutex_lock(&grower->lock);
     while (!grower->stopping) {
-        long long now = gv_now();
+        long long start = gv_now(), nap = serve_all(grower, start);
 
-        if (!serve_next(grower, now))
-            take_nap(grower, now);
+        if (nap)
+            take_nap(grower, nap, gv_now() - start);
     }
     pthread_mutex_unlock(&grower->lock);
     return NULL;
-}
-
-/* After fork() the thread is gone, perhaps with the lock in its hand. */
-static bool orphaned(const struct gv_grower *grower)
-{
-    return grower->process && grower->process != getpid();
-}
-
-static void free_channels(struct gv_channel *channel)
-{
-    while (channel) {
-        struct gv_channel *next = channel->next;
-
-        gv_channel_free(channel);
-        channel = next;
-    }
-}
-
-static gpuvec_status trim_grower(gpuvec_device *device, struct gv_service *service)
-{
-    struct gv_grower *grower = (struct gv_grower *)service;
-    struct gv_channel *spare;
-
-    (void)device;
-    if (orphaned(grower))
-        return GPUVEC_OK;
-    pthread_mutex_lock(&grower->lock);
-    spare = grower->spare;
-    grower->spare = NULL;
-    pthread_mutex_unlock(&grower->lock);
-    free_channels(spare);
-    return GPUVEC_OK;
 }
 
 static void close_grower(gpuvec_device *device, struct gv_service *service)
@@ -162,62 +127,38 @@ static void close_grower(gpuvec_device *device, struct gv_service *service)
     struct gv_grower *grower = (struct gv_grower *)service;
 
     (void)device;
-    if (grower->process && !orphaned(grower)) {
+    if (grower->process == gv_process()) {
         pthread_mutex_lock(&grower->lock);
         grower->stopping = true;
         pthread_cond_signal(&grower->called);
         pthread_mutex_unlock(&grower->lock);
         pthread_join(grower->thread, NULL);
     }
-    free_channels(grower->spare);
     free(grower);
-}
-
-static gpuvec_status install(gpuvec_device *device)
-{
-    struct gv_grower *grower = calloc(1, sizeof *grower);
-    pthread_condattr_t monotonic;
-
-    if (!grower)
-        return gv_fail_host_memory();
-    grower->service = (struct gv_service){.close = close_grower, .trim = trim_grower};
-    pthread_mutex_init(&grower->lock, NULL);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&grower->called, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-    pthread_cond_init(&grower->served, NULL);
-    gv_device_install(device, GV_SERVICE_PUSH, &grower->service);
-    return GPUVEC_OK;
-}
-
-gpuvec_status gv_grower_take(gpuvec_device *device, struct gv_channel **channel)
-{
-    gpuvec_status status = gv_grower(device) ? GPUVEC_OK : install(device);
-    struct gv_grower *grower = gv_grower(device);
-
-    if (status)
-        return status;
-    pthread_mutex_lock(&grower->lock);
-    *channel = grower->spare;
-    if (*channel)
-        grower->spare = (*channel)->next;
-    pthread_mutex_unlock(&grower->lock);
-    return *channel ? GPUVEC_OK : gv_channel_make(device, channel);
 }
 
 gpuvec_status gv_grower_start(gpuvec_device *device)
 {
-    struct gv_grower *grower = gv_grower(device);
+    struct gv_grower *grower;
 
-    pthread_mutex_lock(&grower->lock);
-    if (!grower->process && gv_thread_start(&grower->thread, grow, grower) == 0)
-        grower->process = getpid();
-    pthread_mutex_unlock(&grower->lock);
-    if (grower->process)
+    if (gv_grower(device))
         return GPUVEC_OK;
-    return gv_fail(GPUVEC_ERR_NO_MEMORY, "cannot start the thread that grows arrays; raise the "
-                                         "limit on threads, or turn live growth off");
+    grower = calloc(1, sizeof *grower);
+    if (!grower)
+        return gv_fail_host_memory();
+    grower->service.close = close_grower;
+    grower->process = gv_process();
+    TAILQ_INIT(&grower->open);
+    pthread_mutex_init(&grower->lock, NULL);
+    pthread_cond_init(&grower->called, NULL);
+    pthread_cond_init(&grower->served, NULL);
+    if (gv_thread_start(&grower->thread, grow, grower) != 0) {
+        free(grower);
+        return gv_fail(GPUVEC_ERR_NO_MEMORY, "cannot start the thread that grows arrays; raise the "
+                                             "limit on threads, or turn live growth off");
+    }
+    gv_device_install(device, GV_SERVICE_GROWER, &grower->service);
+    return GPUVEC_OK;
 }
 
 void gv_grower_watch(struct gv_channel *channel)
@@ -227,8 +168,7 @@ void gv_grower_watch(struct gv_channel *channel)
     if (!channel->live)
         return;
     pthread_mutex_lock(&grower->lock);
-    channel->next = grower->open;
-    grower->open = channel;
+    TAILQ_INSERT_TAIL(&grower->open, channel, link);
     channel->pace.last_look = grower->active = gv_now();
     if (grower->nap > WORTH_A_CALL)
         pthread_cond_signal(&grower->called);
@@ -238,31 +178,15 @@ void gv_grower_watch(struct gv_channel *channel)
 void gv_grower_unwatch(struct gv_channel *channel)
 {
     struct gv_grower *grower = gv_grower(channel->device);
-    struct gv_channel **link = &grower->open;
 
-    if (!channel->live || orphaned(grower))
+    if (!channel->live || grower->process != gv_process())
         return;
     pthread_mutex_lock(&grower->lock);
-    while (*link != channel)
-        link = &(*link)->next;
-    *link = channel->next;
     while (channel->busy)
         pthread_cond_wait(&grower->served, &grower->lock);
+    TAILQ_REMOVE(&grower->open, channel, link);
     look_at(channel, gv_now());
     pthread_mutex_unlock(&grower->lock);
-}
-
-void gv_grower_return(struct gv_channel *channel)
-{
-    struct gv_grower *grower = gv_grower(channel->device);
-    bool shared = !orphaned(grower);
-
-    if (shared)
-        pthread_mutex_lock(&grower->lock);
-    channel->next = grower->spare;
-    grower->spare = channel;
-    if (shared)
-        pthread_mutex_unlock(&grower->lock);
 }
 
 /* Returns whether there was any growing to do, by this thread or by the grower's. */

@@ -6,6 +6,7 @@ lib_libinternal_la_SOURCES += \
 	lib/push/grower.c \
 	lib/push/grower.h \
 	lib/push/lead.c \
+	lib/push/pool.c \
 	lib/push/report.c \
 	lib/push/report.h \
 	lib/push/turns.c

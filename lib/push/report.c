@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "push/report.h"
 
+#include "array/growth.h"
 #include "clock.h"
 #include "error.h"
 #include "sizes.h"
 
 struct gv_report gv_report_read(struct gv_channel *channel)
 {
-    const struct gv_post *post = gv_channel_post(channel);
-    const struct gpuvec_sink_counters *counters = &post->counters;
+    const struct gv_post *post = channel->post;
+    const struct gpuvec_sink_counters *counters = &post->copy;
     size_t end = channel->first + counters->claimed;
     /* Only a kernel that is still running, on some other stream, leaves the end past the limit. */
     size_t size = gv_min(counters->cut ? counters->cut - 1 : end, channel->pace.limit);
@@ -29,7 +30,8 @@ static void explain_lateness(const struct gv_channel *channel)
     long long absence_ms = channel->pace.longest_absence / GV_MILLISECOND;
 
     if (2 * growth_ms >= channel->timeout_ms && growth_ms >= absence_ms)
-        gv_explain("the driver took %lld ms to map it, as it does under a debugger or profiler",
+        gv_explain("the driver took %lld ms to map it, as it does while another thread pins "
+                   "memory, or under a debugger or profiler",
                    growth_ms);
     else if (2 * absence_ms >= channel->timeout_ms)
         gv_explain("the host was too busy to turn to this array for %lld ms", absence_ms);
@@ -40,18 +42,21 @@ static void explain_lateness(const struct gv_channel *channel)
                gpuvec_last_error());
 }
 
-static const char *why_at_ceiling(const struct gv_channel *channel)
+static void explain_ceiling(const struct gv_channel *channel)
 {
+    gv_explain("they would pass the array's maximum");
     for (size_t i = 0; i < channel->column_count; i++) {
         const gpuvec *v = channel->columns[i];
 
-        if (gv_column_is_live(v) || v->capacity > channel->max_size)
+        if (gv_column_ceiling(v) > channel->max_size)
             continue;
-        return v->store->kind->grows_in_place
-                   ? "live growth is off; reserve more first"
-                   : "moving storage cannot grow under a kernel; reserve more first";
+        if (!gv_column_is_live(v))
+            gv_explain("%s; reserve more first", v->store->kind->grows_in_place
+                                                     ? "live growth is off"
+                                                     : "moving storage cannot grow under a kernel");
+        else if (v->short_of_addresses)
+            gv_growth_check(v, v->max_size + 1);
     }
-    return "they would pass the array's maximum";
 }
 
 /* A kernel built with 0.1's header notes no timeout, but it leaves a need that was not met. */
@@ -73,7 +78,7 @@ static gpuvec_status explain_refusal(const struct gv_channel *channel,
     else if (timed_out(channel, report))
         explain_lateness(channel);
     else
-        gv_explain("%s", why_at_ceiling(channel));
+        explain_ceiling(channel);
     return gv_fail(GPUVEC_ERR_FULL, "%zu items were refused at a size of %zu: %s", report->refused,
                    report->size, gpuvec_last_error());
 }

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #define TURN_BYTES sizeof(unsigned long long)
-#define FEWEST_TURNS ((size_t)512)
-#define MOST_TURNS ((size_t)1 << 40)
+#define MIN_TURNS ((size_t)512)
+#define MAX_TURNS ((size_t)1 << 40)
 
 /* A graph may hold a table, so one that has become too small stays until the push ends. */
 struct gv_turns {
@@ -26,8 +26,9 @@ static gpuvec_status add_table(struct gv_channel *channel, size_t bytes)
         return gv_fail_host_memory();
     table->smaller = channel->turns;
     table->bytes =
-        gv_max(bytes, table->smaller ? 2 * table->smaller->bytes : FEWEST_TURNS * TURN_BYTES);
-    status = gv_allocate(channel->device, GV_MEMORY_DEVICE, table->bytes, &table->address);
+        gv_max(bytes, table->smaller ? 2 * table->smaller->bytes : MIN_TURNS * TURN_BYTES);
+    status = gv_allocate(channel->device, GV_MEMORY_DEVICE, table->bytes, GV_NEED_MAY_WAIT,
+                         &table->address);
     if (status)
         free(table);
     else
@@ -57,7 +58,7 @@ static gpuvec_status queue_fresh_table(const struct gv_channel *channel, size_t 
 {
     gpuvec_device *device = channel->device;
     struct gpuvec_sink_order order = {(void *)channel->turns->address, blocks};
-    struct gv_fill announcement = {.to = (char *)&channel->counters->order,
+    struct gv_fill announcement = {.to = (char *)&channel->post->counters->order,
                                    .bytes = sizeof order,
                                    .element = &order,
                                    .element_size = sizeof order};
@@ -73,7 +74,7 @@ gpuvec_status gpuvec_push_order(gpuvec *v, size_t blocks, gpuvec_stream stream)
 
     if (status || blocks == 0)
         return status;
-    if (blocks > MOST_TURNS)
+    if (blocks > MAX_TURNS)
         return gv_fail(GPUVEC_ERR_INVALID, "%s: %zu blocks are more than 2^40", __func__, blocks);
     if (!v->channel->turns || v->channel->turns->bytes < blocks * TURN_BYTES)
         status = add_table(v->channel, blocks * TURN_BYTES);

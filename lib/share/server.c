@@ -197,12 +197,12 @@ static gpuvec_status open_anchor(struct gv_server *server, gpuvec_device *device
 
     if (status)
         return status;
-    status = store->kind->extend(store, 1, NULL);
+    status = store->kind->extend(store, (struct gv_request){1, 1, GV_NEED_MAY_WAIT}, NULL);
     if (!status)
         status = store->kind->export_piece(store, 0, &piece);
     if (!status)
         gv_descriptor_open(&server->anchor, piece.descriptor);
-    store->kind->close(store);
+    gv_cache_bypass(device, store->kind->close(store));
     return status;
 }
 

@@ -3,17 +3,12 @@
 #ifndef GV_MAPPED_H
 #define GV_MAPPED_H
 
-#include "memory/slack.h"
 #include "storage/storage.h"
 
 struct gv_mapped {
     struct gv_store store;
     struct gv_range *range;
     struct gv_mapped_plan plan;
-    struct gv_slack slack;
-    size_t asked; /* the most that the caller has used or reserved since shrinking */
-    bool bursting;
-    size_t burst_start; /* `asked`, when the burst began */
 
     /* While suspended. */
     size_t missing; /* the bytes from the start that have no memory */
@@ -26,8 +21,9 @@ static inline struct gv_mapped *gv_mapped(struct gv_store *store)
     return (struct gv_mapped *)store;
 }
 
-/* place.c: puts memory behind all of [from, to), or behind none of it. */
-gpuvec_status gv_mapped_place(struct gv_mapped *mapped, size_t from, size_t to);
+/* place.c: puts memory behind all of [from, to) or none. Spare memory stops where it would spill.
+ */
+gpuvec_status gv_mapped_place(struct gv_mapped *mapped, size_t from, size_t to, enum gv_need need);
 /* Moves spilled pieces to the device for as long as it has room. The stream is idle. */
 gpuvec_status gv_mapped_bring_home(struct gv_mapped *mapped, gpuvec_stream stream);
 

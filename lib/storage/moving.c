@@ -24,12 +24,13 @@ static void deallocate(const struct gv_store *store, char *data, size_t bytes)
 }
 
 /* Copies the whole capacity, because kernels may have written past the size. */
-static gpuvec_status moving_extend(struct gv_store *store, size_t bytes, gpuvec_stream stream)
+static gpuvec_status moving_extend(struct gv_store *store, struct gv_request request,
+                                   gpuvec_stream stream)
 {
     gpuvec_device *device = store->device;
-    size_t kept = gv_min(store->usable, bytes);
+    size_t bytes = request.bytes, kept = gv_min(store->usable, bytes);
     char *data;
-    gpuvec_status status = gv_allocate(device, memory_of(store), bytes, &data);
+    gpuvec_status status = gv_allocate(device, memory_of(store), bytes, request.need, &data);
 
     if (status)
         return status;
@@ -73,7 +74,7 @@ static gpuvec_status moving_shrink(struct gv_store *store, size_t bytes, size_t 
         moving_revert(store, &(struct gv_extent){0});
     if (bytes == store->usable)
         return GPUVEC_OK;
-    status = moving_extend(store, bytes, stream);
+    status = moving_extend(store, (struct gv_request){bytes, bytes, GV_NEED_MAY_WAIT}, stream);
     if (status)
         return status;
     status = moving_keep(store, &before, stream);
@@ -84,56 +85,26 @@ static gpuvec_status moving_shrink(struct gv_store *store, size_t bytes, size_t 
     return status;
 }
 
-/* No budget here: without its slack, each append would copy the whole array. */
-static size_t moving_allow(struct gv_store *store, size_t needed, size_t wanted)
-{
-    (void)store;
-    (void)needed;
-    return wanted;
-}
-
-static void moving_account(struct gv_store *store, size_t bytes)
-{
-    (void)store;
-    (void)bytes;
-}
-
-static gpuvec_status moving_ready(struct gv_store *store)
-{
-    (void)store;
-    return GPUVEC_OK;
-}
-
 static struct gv_usage moving_usage(const struct gv_store *store)
 {
     return (struct gv_usage){.held = store->usable, .addresses = store->usable};
 }
 
-static struct gv_remains moving_leave(struct gv_store *store)
+static struct gv_old_memory moving_close(struct gv_store *store)
 {
-    struct gv_remains remains = {.block = {memory_of(store), store->data, store->usable}};
+    struct gv_old_memory memory = {.block = {memory_of(store), store->data, store->usable}};
 
     free(store);
-    return remains;
-}
-
-static void moving_close(struct gv_store *store)
-{
-    deallocate(store, store->data, store->usable);
-    free(store);
+    return memory;
 }
 
 static const struct gv_storage moving_storage = {
     .close = moving_close,
-    .leave = moving_leave,
     .usage = moving_usage,
-    .ready = moving_ready,
     .extend = moving_extend,
     .keep = moving_keep,
     .revert = moving_revert,
     .shrink = moving_shrink,
-    .allow = moving_allow,
-    .account = moving_account,
 };
 
 gpuvec_status gv_moving_open(gpuvec_device *device, enum gv_memory memory, struct gv_store **out)

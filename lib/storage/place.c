@@ -7,112 +7,114 @@
 #include "sizes.h"
 
 /*
- * Mapping costs by the piece, not by the byte, so pieces are large. But shrinking into the middle
- * of one needs room for a copy of it, and this bounds that room.
+ * Mapping costs by the piece, not by the byte, so pieces are large. But to shrink into the middle
+ * of a piece, the device needs room for a copy of it, so none is larger than this.
  */
 #define PIECE_LIMIT (2 * GV_GIB)
 
 /* The host's pieces cost by the byte, so nothing is gained by large ones. */
 #define HOST_PIECE_LIMIT (128 * GV_MIB)
 
-/* An array that can spill leaves this part of the card for page tables, kernels and their stacks.
- */
+/* An array that can spill leaves this part of the card for page tables, kernels and stacks. */
 #define HEADROOM_SHARE 256
 
-static gpuvec_status add_pieces(struct gv_mapped *mapped, size_t *from, size_t to, bool on_host)
+/* Puts memory behind all of [from, to), or behind none of it. */
+static gpuvec_status add_pieces(struct gv_mapped *mapped, size_t from, size_t to, bool on_host)
 {
+    size_t step = on_host ? HOST_PIECE_LIMIT : PIECE_LIMIT;
     gpuvec_status status = GPUVEC_OK;
 
-    while (!status && *from < to) {
-        size_t bytes = gv_min(to - *from, on_host ? HOST_PIECE_LIMIT : PIECE_LIMIT);
-
-        status = gv_range_add(mapped->range, (struct gv_piece){*from, bytes, on_host, 0});
-        *from += status ? 0 : bytes;
-    }
-    return status;
-}
-
-static gpuvec_status place_on_device(struct gv_mapped *mapped, size_t from, size_t to)
-{
-    gpuvec_device *device = mapped->store.device;
-    size_t bytes = to - from, left = SIZE_MAX;
-    gpuvec_status status = GPUVEC_OK;
-
-    /* Finding the limit piece by piece would take all free memory from others for a moment. */
-    if (bytes > 4 * PIECE_LIMIT)
-        status = device->backend->free_memory(device, &left);
-    if (!status)
-        status = bytes > left ? GPUVEC_ERR_NO_MEMORY : add_pieces(mapped, &from, to, false);
-    return status == GPUVEC_ERR_NO_MEMORY ? gv_device_exhausted(device, bytes) : status;
-}
-
-/* How far from `from` towards `to` an array that spills may take the device's memory. */
-static gpuvec_status find_seam(struct gv_mapped *mapped, size_t from, size_t to, size_t *seam)
-{
-    gpuvec_device *device = mapped->store.device;
-    gpuvec_status status = GPUVEC_OK;
-    size_t left;
-
-    to = gv_min(to, mapped->plan.device_bytes);
-    *seam = from;
-    for (int try = 0; try < 2 && *seam < to; try++) {
-        if (try && !gv_cache_empty(device, !mapped->bursting))
-            break;
-        status = device->backend->free_memory(device, &left);
-        if (status)
-            break;
-        left = gv_excess(left, device->facts.memory / HEADROOM_SHARE);
-        *seam = gv_min(to, from + left - left % device->granularity);
-    }
-    return status;
-}
-
-static gpuvec_status place_and_spill(struct gv_mapped *mapped, size_t from, size_t to)
-{
-    const struct gv_piece *last = from ? gv_range_find(mapped->range, from - 1) : NULL;
-    gpuvec_status status = GPUVEC_OK;
-    size_t seam = from;
-
-    if (!last || !last->on_host)
-        status = find_seam(mapped, from, to, &seam);
-    if (status)
-        return status;
-    if (mapped->range->spilled + (to - seam) <= mapped->plan.host_bytes)
-        status = add_pieces(mapped, &from, seam, false);
-    else
-        from = seam;
-    /* Others may have taken the device's memory since it was counted. */
-    if ((status && status != GPUVEC_ERR_NO_MEMORY) || from == to)
-        return status;
-    if (mapped->range->spilled + (to - from) > mapped->plan.host_bytes)
-        return gv_fail(GPUVEC_ERR_NO_MEMORY,
-                       "%s: out of memory: %zu bytes would have to spill to the host, and %zu "
-                       "may; raise gpuvec_options_set_spill()",
-                       mapped->store.device->facts.name, mapped->range->spilled + (to - from),
-                       mapped->plan.host_bytes);
-    status = gv_host_afford(to - from, "spill");
-    return status ? status : add_pieces(mapped, &from, to, true);
-}
-
-static gpuvec_status try_to_place(struct gv_mapped *mapped, size_t from, size_t to)
-{
-    gpuvec_status status =
-        (mapped->plan.traits.spills ? place_and_spill : place_on_device)(mapped, from, to);
-
+    for (size_t at = from; at < to && !status; at += step)
+        status =
+            gv_range_add(mapped->range, (struct gv_piece){at, gv_min(to - at, step), on_host, 0});
     if (status)
         gv_range_drop(mapped->range, from, to);
     return status;
 }
 
-gpuvec_status gv_mapped_place(struct gv_mapped *mapped, size_t from, size_t to)
+/* Refuses `bytes` that the array cannot have of the device, and says how many it can have. */
+static gpuvec_status check_room(const struct gv_mapped *mapped, size_t bytes, size_t *room)
 {
+    gpuvec_device *device = mapped->store.device;
+    gpuvec_status status = device->backend->free_memory(device, room);
+
+    if (status)
+        return status;
+    if (mapped->plan.traits.spills)
+        *room = gv_excess(*room, device->facts.memory / HEADROOM_SHARE);
+    *room -= *room % device->granularity;
+    return bytes > *room ? GPUVEC_ERR_NO_MEMORY : GPUVEC_OK;
+}
+
+static gpuvec_status place_on_device(struct gv_mapped *mapped, size_t from, size_t to)
+{
+    gpuvec_status status = GPUVEC_OK;
+    size_t room;
+
+    /* Finding the limit piece by piece would take all free memory from others for a moment. */
+    if (to - from > (mapped->plan.traits.spills ? 0 : 4 * PIECE_LIMIT))
+        status = check_room(mapped, to - from, &room);
+    if (!status)
+        status = add_pieces(mapped, from, to, false);
+    return status == GPUVEC_ERR_NO_MEMORY ? gv_device_exhausted(mapped->store.device, to - from)
+                                          : status;
+}
+
+static gpuvec_status place_on_host(struct gv_mapped *mapped, size_t from, size_t to)
+{
+    size_t spilled = mapped->range->spilled + (to - from);
     gpuvec_status status;
 
-    gv_range_drop_spare(mapped->range);
-    status = try_to_place(mapped, from, to);
-    /* What the cache would wait for may be queued behind the very kernel that waits for us. */
-    if (status == GPUVEC_ERR_NO_MEMORY && gv_cache_empty(mapped->store.device, !mapped->bursting))
-        status = try_to_place(mapped, from, to);
+    if (spilled > mapped->plan.host_bytes)
+        return gv_fail(GPUVEC_ERR_NO_MEMORY,
+                       "%s: out of memory: %zu bytes would have to spill to the host, and %zu "
+                       "may; raise gpuvec_options_set_spill()",
+                       mapped->store.device->facts.name, spilled, mapped->plan.host_bytes);
+    status = from < to ? gv_host_afford(to - from, "spill") : GPUVEC_OK;
+    return status ? status : add_pieces(mapped, from, to, true);
+}
+
+/* The device is too full for [from, seam), so it takes what it has room for, and the host the rest.
+ */
+static gpuvec_status spill(struct gv_mapped *mapped, size_t from, size_t seam, size_t to)
+{
+    size_t room = 0;
+    gpuvec_status status = check_room(mapped, 0, &room);
+
+    seam = gv_min(seam, from + room);
+    if (!status)
+        status = place_on_host(mapped, seam, to);
+    if (status)
+        return status;
+    status = add_pieces(mapped, from, seam, false);
+    /* Others may have taken the device's memory since it was counted. */
+    return status == GPUVEC_ERR_NO_MEMORY ? place_on_host(mapped, from, seam) : status;
+}
+
+gpuvec_status gv_mapped_place(struct gv_mapped *mapped, size_t from, size_t to, enum gv_need need)
+{
+    struct gv_shortage shortage = {.device = mapped->store.device, .need = need};
+    const struct gv_piece *last = from ? gv_range_find(mapped->range, from - 1) : NULL;
+    bool spills = mapped->plan.traits.spills;
+    size_t seam = spills ? gv_max(from, gv_min(to, mapped->plan.device_bytes)) : to;
+    gpuvec_status status;
+
+    if (last && last->on_host)
+        seam = from;
+    if (need == GV_SPARE && seam == from)
+        return GPUVEC_ERR_NO_MEMORY;
+    gv_range_drop_cached(mapped->range);
+    do
+        status = place_on_device(mapped, from, seam);
+    while (gv_reclaim(&shortage, status));
+    if (need == GV_SPARE || !spills)
+        return status;
+    if (status == GPUVEC_ERR_NO_MEMORY)
+        status = spill(mapped, from, seam, to);
+    else if (!status)
+        status = place_on_host(mapped, seam, to);
+    if (status)
+        gv_range_drop(mapped->range, from, to);
     return status;
 }
 
@@ -121,11 +123,17 @@ gpuvec_status gv_mapped_bring_home(struct gv_mapped *mapped, gpuvec_stream strea
     struct gv_range *range = mapped->range;
 
     while (range->spilled) {
-        struct gv_piece *piece = gv_range_find(range, range->held - range->spilled);
-        size_t end = piece->offset + piece->bytes, seam;
+        struct gv_piece *piece = gv_range_find(range, mapped->store.usable - range->spilled);
+        struct gv_shortage shortage = {.device = range->device, .need = GV_NEED_NO_WAIT};
+        gpuvec_status status;
+        size_t room;
 
-        if (find_seam(mapped, piece->offset, end, &seam) || seam < end ||
-            gv_range_replace(range, piece, piece->bytes, true, stream))
+        if (piece->offset + piece->bytes > mapped->plan.device_bytes)
+            break;
+        do
+            status = check_room(mapped, piece->bytes, &room);
+        while (gv_reclaim(&shortage, status));
+        if (status || gv_range_replace(range, piece, piece->bytes, true, stream))
             break;
     }
     return gv_range_mend(range);

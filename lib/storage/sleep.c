@@ -41,7 +41,8 @@ gpuvec_status gv_mapped_suspend(struct gv_store *store, gpuvec_contents contents
     struct gv_mapped *mapped = gv_mapped(store);
     gpuvec_status status = GPUVEC_OK;
 
-    /* What is kept and is on the host already stays where it is. */
+    /* Contents that are in the host's memory already stay where they are, if they are to be kept.
+     */
     mapped->missing = store->usable;
     if (contents == GPUVEC_KEEP)
         mapped->missing = store->device->runs_kernels ? store->usable - mapped->range->spilled : 0;
@@ -74,7 +75,7 @@ gpuvec_status gv_mapped_resume(struct gv_store *store, gpuvec_stream stream)
     gpuvec_status status = gv_range_mend(mapped->range);
 
     if (!status && mapped->missing)
-        status = gv_mapped_place(mapped, 0, mapped->missing);
+        status = gv_mapped_place(mapped, 0, mapped->missing, GV_NEED_MAY_WAIT);
     if (status)
         return status;
     if (mapped->restore)

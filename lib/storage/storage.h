@@ -4,6 +4,7 @@
 #define GV_STORAGE_H
 
 #include "memory/cache.h"
+#include "memory/reclaim.h"
 
 struct gv_store {
     const struct gv_storage *kind;
@@ -18,6 +19,12 @@ struct gv_extent {
     size_t usable;
 };
 
+struct gv_request {
+    size_t bytes; /* that are to be usable. A store may give less where they are only spare. */
+    size_t limit; /* how far a piece from the cache may reach beyond them */
+    enum gv_need need;
+};
+
 /* The memory that a store owns now. */
 struct gv_usage {
     size_t held;
@@ -29,18 +36,17 @@ struct gv_storage {
     /* Whether `data` is fixed, so that the store can grow under a kernel. */
     bool grows_in_place;
 
-    void (*close)(struct gv_store *store);
-    /* Closes the store, and hands its memory over in place of freeing it. */
-    struct gv_remains (*leave)(struct gv_store *store);
+    /* Closes the store, and returns its memory for gv_cache_put() or gv_cache_bypass(). */
+    struct gv_old_memory (*close)(struct gv_store *store);
     struct gv_usage (*usage)(const struct gv_store *store);
-    /* Comes before any use of the memory. It finishes what a failed call had to leave undone. */
-    gpuvec_status (*ready)(struct gv_store *store);
 
     /*
      * Growth takes two steps, so that a call whose own work fails can take it back. extend()
      * leaves the old memory valid, and then either keep() or, after a wait, revert() follows.
+     * Storage that grows in place has no old memory to free, and so no keep().
      */
-    gpuvec_status (*extend)(struct gv_store *store, size_t bytes, gpuvec_stream stream);
+    gpuvec_status (*extend)(struct gv_store *store, struct gv_request request,
+                            gpuvec_stream stream);
     gpuvec_status (*keep)(struct gv_store *store, const struct gv_extent *before,
                           gpuvec_stream stream);
     void (*revert)(struct gv_store *store, const struct gv_extent *before);
@@ -49,16 +55,12 @@ struct gv_storage {
     gpuvec_status (*shrink)(struct gv_store *store, size_t bytes, size_t shared,
                             gpuvec_stream stream);
 
-    /* How much to hold when the caller needs `needed` and the policy wants `wanted`. */
-    size_t (*allow)(struct gv_store *store, size_t needed, size_t wanted);
-    /* Notes that the caller uses or has reserved `bytes`. Follows every allow(). */
-    void (*account)(struct gv_store *store, size_t bytes);
-
     /* The rest is only for storage that grows in place. */
 
-    /* While kernels push, allow() lends more. The end takes back what it can beyond `bytes`. */
-    void (*begin_burst)(struct gv_store *store);
-    void (*end_burst)(struct gv_store *store, size_t bytes);
+    /* Comes before any use of the memory. It finishes what a failed call had to leave undone. */
+    gpuvec_status (*ready)(struct gv_store *store);
+    /* Frees the pieces that reach past `limit`, except those that hold any of the first `kept`. */
+    void (*give_back)(struct gv_store *store, size_t kept, size_t limit);
 
     /* The stream is idle. The first `bytes` are kept, or with GPUVEC_DISCARD come back as zeros. */
     gpuvec_status (*suspend)(struct gv_store *store, gpuvec_contents contents, size_t bytes,

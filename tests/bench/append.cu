@@ -10,7 +10,7 @@ static void from_device()
     constexpr size_t piece = 16 * MiB, total = 16 * GiB, sources = 16;
     Buffer<> source(sources * piece), fixed(total); // more sources than the cache holds
     std::unique_ptr<thrust::device_vector<unsigned>> vector;
-    size_t wrong = 0;
+    size_t wrong = 0, thrust_bytes = 0;
     gpuvec *v;
 
     randomize(source, sources * piece, 4);
@@ -20,7 +20,7 @@ static void from_device()
                 append(source + done % (sources * piece), done);
         };
     };
-    timing beforehand =
+    Result beforehand =
         time_alone({each_piece([&](const char *from, size_t done) {
                        check(cudaMemcpyAsync(fixed + done, from, piece, cudaMemcpyDeviceToDevice));
                    })},
@@ -31,24 +31,24 @@ static void from_device()
                 [&] { v = new_array(1); },
                 [&] {
                     wrong += differences(gpuvec_data(v), fixed, total);
-                    check(gpuvec_destroy(v, nullptr));
+                    destroy(v);
                 }};
-    timing ours = time_alone(grow, 9);
-    timing settled = time_alone({grow.work,
+    Result ours = time_alone(grow, 9);
+    Result settled = time_alone({grow.work,
                                  [&] {
                                      settle();
                                      grow.before();
                                  },
                                  grow.after},
                                 3);
-    timing reserved = time_alone({grow.work,
+    Result reserved = time_alone({grow.work,
                                   [&] {
                                       settle();
                                       check(gpuvec_reserve(v = new_array(1), total, nullptr));
                                   },
                                   grow.after},
                                  3);
-    timing thrust_insert =
+    Result thrust_insert =
         time_alone({each_piece([&](const char *from, size_t) {
                         auto first =
                             thrust::device_pointer_cast(reinterpret_cast<const unsigned *>(from));
@@ -58,12 +58,15 @@ static void from_device()
                     [&] { vector = std::make_unique<thrust::device_vector<unsigned>>(); },
                     [&] {
                         wrong += differences(vector->data().get(), fixed, total);
+                        thrust_bytes = vector->capacity() * sizeof(unsigned);
                         vector.reset();
                     }},
                    5);
 
+    beforehand.held = total;
+    thrust_insert.held = thrust_bytes;
     const char *name = "append 16 GiB, 16 MiB pieces";
-    report(name, ours, "cudaMemcpyAsync, fixed", beforehand, {Target::time_at_most, 1.1}, wrong);
+    report(name, ours, "cudaMemcpyAsync, fixed", beforehand, {Target::speed_at_least, 0.9}, wrong);
     report(name, ours, "thrust insert", thrust_insert, {Target::speed_at_least, 2.8}, wrong);
     report(name, ours, "gpuvec, reserved", reserved, {Target::time_at_most, 0}, wrong);
     report("the same, driver settled", settled, "gpuvec, reserved", reserved,
@@ -84,11 +87,11 @@ static void from_host()
         {{[&] { check(gpuvec_append(v, host.get(), total, nullptr)); }, [&] { v = new_array(1); },
           [&] {
               wrong += differences(gpuvec_data(v), fixed, total);
-              check(gpuvec_destroy(v, nullptr));
+              destroy(v);
           }},
          {[&] { check(cudaMemcpy(fixed, host.get(), total, cudaMemcpyHostToDevice)); }}},
         3);
-    report("append 4 GiB, pageable host", times[0], "cudaMemcpy", times[1],
+    report("append 4 GiB, pageable host", times[0], "cudaMemcpy", {times[1], total},
            {Target::speed_at_least, 3}, wrong);
 }
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 gpuvec_device *gpu;
-static size_t total_wrong;
+static size_t total_wrong, destroyed_bytes;
 
 constexpr unsigned helper_blocks = 4096, helper_threads = 256;
 
@@ -38,6 +38,12 @@ gpuvec *new_array(size_t element_size, gpuvec_storage storage)
     check(gpuvec_create(&v, gpu, element_size, options));
     gpuvec_options_destroy(options);
     return v;
+}
+
+void destroy(gpuvec *v)
+{
+    destroyed_bytes += gpuvec_bytes_held(v);
+    check(gpuvec_destroy(v, nullptr));
 }
 
 void settle()
@@ -111,9 +117,18 @@ static int run_step(const std::function<void()> &step, int repeats)
     return 0;
 }
 
-std::vector<timing> time_in_turn(std::vector<Way> ways, size_t rounds)
+static int finish_round(Way &way)
+{
+    destroyed_bytes = 0;
+    run_step(way.after, 1);
+    way.held = std::max(way.held, destroyed_bytes);
+    return 0;
+}
+
+std::vector<Result> time_in_turn(std::vector<Way> ways, size_t rounds)
 {
     std::vector<timing> timings(ways.size());
+    std::vector<Result> results;
     std::vector<trial> trials;
 
     trials.reserve(ways.size());
@@ -123,18 +138,19 @@ std::vector<timing> time_in_turn(std::vector<Way> ways, size_t rounds)
             [](void *w) {
                 return run_step(static_cast<Way *>(w)->work, static_cast<Way *>(w)->repeats);
             },
-            [](void *w) { return run_step(static_cast<Way *>(w)->after, 1); },
+            [](void *w) { return finish_round(*static_cast<Way *>(w)); },
             &way,
         });
     time_trials(trials.data(), trials.size(), rounds, timings.data());
     for (size_t i = 0; i < ways.size(); i++) {
         for (double *seconds : {&timings[i].median, &timings[i].least, &timings[i].most})
             *seconds /= ways[i].repeats;
+        results.emplace_back(timings[i], ways[i].held);
     }
-    return timings;
+    return results;
 }
 
-timing time_alone(const Way &way, size_t rounds)
+Result time_alone(const Way &way, size_t rounds)
 {
     return time_in_turn({way}, rounds)[0];
 }
@@ -152,22 +168,27 @@ static void finish_row(double ratio, const char *of, bool at_least, double targe
     total_wrong += wrong;
 }
 
-void report(const std::string &work, timing ours, const char *peer, timing theirs, Target target,
+static std::string in_mib(size_t bytes)
+{
+    return bytes ? std::to_string((bytes + MiB - 1) / MiB) : "";
+}
+
+void report(const std::string &work, Result ours, const char *peer, Result theirs, Target target,
             size_t wrong)
 {
     bool by_time = target.kind == Target::time_at_most;
     char range[32];
 
     snprintf(range, sizeof range, "%.4g-%.4g", ours.least * 1e3, ours.most * 1e3);
-    printf("%-32s %8.4g %-17s %-22s %8.4g ", work.c_str(), ours.median * 1e3, range, peer,
-           theirs.median * 1e3);
+    printf("%-32s %8.4g %-17s %6s %-22s %8.4g %6s ", work.c_str(), ours.median * 1e3, range,
+           in_mib(ours.held).c_str(), peer, theirs.median * 1e3, in_mib(theirs.held).c_str());
     finish_row(by_time ? ours.median / theirs.median : theirs.median / ours.median,
                by_time ? "time" : "speed", !by_time, target.ratio, wrong);
 }
 
 void report_share(const std::string &work, double share, bool at_least, double target, size_t wrong)
 {
-    printf("%-92s", work.c_str());
+    printf("%-106s", work.c_str());
     finish_row(share, "", at_least, target, wrong);
 }
 
@@ -190,9 +211,10 @@ int main(int argc, char **argv)
 
     check(gpuvec_device_open(&gpu, 0));
     check(cudaSetDevice(0));
-    printf("%s; times are medians in ms\n%-32s %8s %-17s %-22s %8s %-16s %-13s wrong\n",
-           gpuvec_device_name(gpu), "work", "gpuvec", "range", "peer", "its time", "   ratio",
-           "target");
+    printf("%s; times are medians in ms, and memory held is in MiB\n"
+           "%-32s %8s %-17s %6s %-22s %8s %6s %-16s %-13s wrong\n",
+           gpuvec_device_name(gpu), "work", "gpuvec", "range", "held", "peer", "its time", "held",
+           "   ratio", "target");
     for (const auto &group : groups()) {
         auto named = [&](const char *name) { return strcmp(name, group.name) == 0; };
 

@@ -43,6 +43,9 @@ template <class T = char> class Buffer
 
 gpuvec *new_array(size_t element_size, gpuvec_storage storage = GPUVEC_STORAGE_MAPPED);
 
+// In the step after a timed one, this also notes the memory that the array held.
+void destroy(gpuvec *v);
+
 // Lets the driver finish its work on memory that was freed: see docs/performance.md.
 void settle();
 
@@ -59,10 +62,19 @@ struct Way {
     std::function<void()> before = nullptr;
     std::function<void()> after = nullptr;
     int repeats = 1; // of work() in one timing; the result is for one
+    size_t held = 0;
 };
 
-std::vector<timing> time_in_turn(std::vector<Way> ways, size_t rounds);
-timing time_alone(const Way &way, size_t rounds);
+struct Result : timing {
+    Result(timing time = {}, size_t bytes = 0) : timing(time), held(bytes)
+    {
+    }
+
+    size_t held; // the most bytes that the output took, or 0 if that is not of interest
+};
+
+std::vector<Result> time_in_turn(std::vector<Way> ways, size_t rounds);
+Result time_alone(const Way &way, size_t rounds);
 
 struct Target {
     enum {
@@ -73,7 +85,7 @@ struct Target {
     double ratio;
 };
 
-void report(const std::string &work, timing ours, const char *peer, timing theirs, Target target,
+void report(const std::string &work, Result ours, const char *peer, Result theirs, Target target,
             size_t wrong);
 void report_share(const std::string &work, double share, bool at_least, double target,
                   size_t wrong);

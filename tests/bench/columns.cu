@@ -54,13 +54,13 @@ struct Table {
     }
 
     // Returns a checksum of all that the columns held.
-    unsigned long long destroy()
+    unsigned long long retire()
     {
         unsigned long long sum = 0;
 
         for (gpuvec *v : columns) {
             sum = 3 * sum + checksum(gpuvec_data(v), gpuvec_size(v) * gpuvec_element_size(v));
-            check(gpuvec_destroy(v, nullptr));
+            destroy(v);
         }
         return sum;
     }
@@ -77,10 +77,10 @@ static void bench_columns()
     table.create(candidates);
     table.fill(input);
     size_t rows = gpuvec_size(table.columns[3]);
-    unsigned long long expected = table.destroy();
+    unsigned long long expected = table.retire();
 
     auto fill = [&] { table.fill(input); };
-    auto compare = [&] { wrong += table.destroy() != expected; };
+    auto compare = [&] { wrong += table.retire() != expected; };
     auto times = time_in_turn(
         {{fill, [&] { table.create(0); }, compare}, {fill, [&] { table.create(rows); }, compare}},
         9);

@@ -157,7 +157,7 @@ static void fill_card(size_t array_count, size_t step)
     }
     report_share("elements in " + std::to_string(array_count) +
                      " grown until refused, of free memory",
-                 double(total) / double(free_bytes), true, 0.97, wrong);
+                 double(total) / double(free_bytes), true, 0.995, wrong);
 }
 
 static void bench_fill_card()

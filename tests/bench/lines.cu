@@ -122,12 +122,12 @@ static void bench_lines()
     unsigned char *expected = output;
     auto compare = [&] {
         wrong += gpuvec_size(v) != total || differences(gpuvec_data(v), expected, total) != 0;
-        check(gpuvec_destroy(v, nullptr));
+        destroy(v);
     };
     auto times = time_in_turn({{two_passes, {}, [&] { check(cudaFree(output)); }},
                                {one_pass, [&] { v = new_array(1); }, compare}},
                               9);
-    report("lines in order, claim_ordered", times[1], "count, scan and write", times[0],
+    report("lines in order, claim_ordered", times[1], "count, scan and write", {times[0], total},
            {Target::speed_at_least, 1}, wrong);
     check(cudaFree(expected));
 }

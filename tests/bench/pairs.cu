@@ -69,13 +69,13 @@ static void bench_pairs()
     auto check_answer = [&] {
         wrong +=
             gpuvec_size(v) != total || checksum(gpuvec_data(v), total * sizeof(Pair)) != expected;
-        check(gpuvec_destroy(v, nullptr));
+        destroy(v);
     };
     auto times = time_in_turn({{two_passes, {}, note_answer},
                                {one_pass, [&] { v = new_array(sizeof(Pair)); }, check_answer}},
                               5);
-    report("pairs among 524,288 points", times[1], "count, then fill", times[0],
-           {Target::speed_at_least, 1.7}, wrong);
+    report("pairs among 524,288 points", times[1], "count, then fill",
+           {times[0], total * sizeof(Pair)}, {Target::speed_at_least, 1.7}, wrong);
 }
 
 static const Group pairs_group("pairs", bench_pairs);

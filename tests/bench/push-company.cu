@@ -5,6 +5,7 @@
 
 #include <ctime>
 #include <filesystem>
+#include <map>
 #include <sched.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@ namespace
 // Half of the input is kept, so all of it makes 4 GiB.
 struct Pusher {
     Buffer<unsigned> input{words};
-    unsigned long long expected = 0;
+    std::map<size_t, unsigned long long> expected; // the first checksum for each size
     size_t wrong = 0;
 
     void push(gpuvec *v, size_t bytes) const
@@ -26,23 +27,23 @@ struct Pusher {
         check(gpuvec_push_end(v, nullptr, nullptr));
     }
 
-    timing time_4_gib()
+    Result time_push(size_t bytes, size_t capacity = 0)
     {
         gpuvec *v;
 
-        return time_alone({[&] { push(v, 4 * GiB); }, [&] { v = new_array(sizeof(unsigned)); },
-                           [&] {
-                               auto sum =
-                                   checksum(gpuvec_data(v), gpuvec_size(v) * sizeof(unsigned));
+        return time_alone(
+            {[&] { push(v, bytes); },
+             [&] { check(gpuvec_reserve(v = new_array(sizeof(unsigned)), capacity, nullptr)); },
+             [&] {
+                 auto sum = checksum(gpuvec_data(v), gpuvec_size(v) * sizeof(unsigned));
 
-                               wrong += expected && sum != expected;
-                               expected = sum;
-                               check(gpuvec_destroy(v, nullptr));
-                           }},
-                          9);
+                 wrong += expected.emplace(bytes, sum).first->second != sum;
+                 destroy(v);
+             }},
+            9);
     }
 
-    timing time_appends()
+    Result time_appends()
     {
         const size_t piece = MiB / sizeof(unsigned);
         gpuvec *v;
@@ -54,21 +55,21 @@ struct Pusher {
                            [&] { v = new_array(sizeof(unsigned)); },
                            [&] {
                                wrong += differences(gpuvec_data(v), input, 4 * GiB);
-                               check(gpuvec_destroy(v, nullptr));
+                               destroy(v);
                            }},
                           9);
     }
 
-    void report_beside(size_t count, size_t bytes, const std::string &company, timing push_alone,
-                       timing appends_alone)
+    void report_beside(size_t count, size_t bytes, const std::string &company, Result push_alone,
+                       Result appends_alone)
     {
         std::vector<gpuvec *> idle(count);
 
         for (gpuvec *&v : idle)
             push(v = new_array(sizeof(unsigned)), bytes);
-        timing pushing = time_4_gib(), appending = time_appends();
+        Result pushing = time_push(4 * GiB), appending = time_appends();
         for (gpuvec *v : idle)
-            check(gpuvec_destroy(v, nullptr));
+            destroy(v);
         report("push 4 GiB by " + company, pushing, "alone", push_alone,
                {Target::time_at_most, 1.25}, wrong);
         report("4,096 appends by " + company, appending, "alone", appends_alone,
@@ -86,7 +87,7 @@ static void set_affinity(const cpu_set_t &cores)
     }
 }
 
-static timing time_on_one_core(Pusher &pusher)
+static Result on_one_core(const std::function<Result()> &measure)
 {
     cpu_set_t all, one;
 
@@ -94,7 +95,7 @@ static timing time_on_one_core(Pusher &pusher)
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     set_affinity(one);
-    timing time = pusher.time_4_gib();
+    Result time = measure();
     set_affinity(all);
     return time;
 }
@@ -112,7 +113,7 @@ static double idle_share_of_a_core()
     sleep(seconds);
     double share = double(std::clock() - before) / CLOCKS_PER_SEC / seconds;
     check(gpuvec_push_end(v, nullptr, nullptr));
-    check(gpuvec_destroy(v, nullptr));
+    destroy(v);
     return share;
 }
 
@@ -121,12 +122,24 @@ static void bench_push_company()
     Pusher pusher;
 
     randomize(pusher.input, words * sizeof(unsigned), 6);
-    timing alone = pusher.time_4_gib(), appends_alone = pusher.time_appends();
+    for (auto [mib, limit] : {std::pair{14, 32}, {128, 260}}) {
+        Result ours = pusher.time_push(mib * MiB),
+               reserved = pusher.time_push(mib * MiB, mib * MiB);
+        std::string work = "push " + std::to_string(mib) + " MiB";
+
+        report(work + " from empty", ours, "with the capacity", reserved, {Target::time_at_most, 0},
+               pusher.wrong);
+        report_share(work + ": memory held, of 1 MiB", double(ours.held) / MiB, false, limit, 0);
+    }
+    Result alone = pusher.time_push(4 * GiB), appends_alone = pusher.time_appends();
     pusher.report_beside(5, GiB, "5 of 1 GiB", alone, appends_alone);
     pusher.report_beside(48, 64 * KiB, "48 of 64 KiB", alone, appends_alone);
-    timing time = time_on_one_core(pusher);
+    Result time = on_one_core([&] { return pusher.time_push(4 * GiB); });
     report("push 4 GiB on one core", time, "on all cores", alone, {Target::time_at_most, 1.5},
            pusher.wrong);
+    time = on_one_core([&] { return pusher.time_appends(); });
+    report("4,096 appends on one core", time, "on all cores", appends_alone,
+           {Target::time_at_most, 1.5}, pusher.wrong);
     report_share("an open and idle push: processor time, of one core", idle_share_of_a_core(),
                  false, 0.01, 0);
 }

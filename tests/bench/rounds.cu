@@ -44,7 +44,7 @@ static cudaGraphExec_t capture_rounds(gpuvec *const (&arrays)[3], const gpuvec_s
     return runnable;
 }
 
-static timing rounds_in_a_graph(size_t &wrong)
+static Result rounds_in_a_graph(size_t &wrong)
 {
     std::vector<unsigned> items(count);
     gpuvec_sink sinks[3];
@@ -57,7 +57,7 @@ static timing rounds_in_a_graph(size_t &wrong)
     for (unsigned i = 0; i < 3; i++)
         check(gpuvec_push_begin(arrays[i], &sinks[i], nullptr));
     cudaGraphExec_t graph = capture_rounds(arrays, sinks);
-    timing time = time_alone({[&] {
+    Result time = time_alone({[&] {
                                  check(cudaGraphLaunch(graph, nullptr));
                                  rounds += graph_rounds;
                              }},
@@ -66,8 +66,10 @@ static timing rounds_in_a_graph(size_t &wrong)
         check(gpuvec_push_end(v, nullptr, nullptr));
     check(gpuvec_read(arrays[0], 0, count, items.data(), nullptr));
     wrong += gpuvec_size(arrays[0]) != count || items != std::vector<unsigned>(count, rounds);
-    for (gpuvec *v : arrays)
-        check(gpuvec_destroy(v, nullptr));
+    for (gpuvec *v : arrays) {
+        time.held += gpuvec_bytes_held(v);
+        destroy(v);
+    }
     check(cudaGraphExecDestroy(graph));
     for (double *seconds : {&time.median, &time.least, &time.most})
         *seconds /= graph_rounds;
@@ -101,9 +103,9 @@ static void bench_rounds()
     auto times = time_in_turn({{round, {}, {}, 1000}, {by_hand, {}, {}, 1000}}, 9);
     wrong += checksum(gpuvec_data(v), count * sizeof(unsigned)) !=
              checksum(output, count * sizeof(unsigned));
-    report("a round that pushes 100", times[0], "counter read back", times[1],
-           {Target::time_at_most, 1.5}, wrong);
-    timing in_a_graph = rounds_in_a_graph(wrong);
+    report("a round that pushes 100", {times[0], gpuvec_bytes_held(v)}, "counter read back",
+           times[1], {Target::time_at_most, 1.5}, wrong);
+    Result in_a_graph = rounds_in_a_graph(wrong);
     report("the same inside a graph", in_a_graph, "counter read back", times[1],
            {Target::speed_at_least, 5}, wrong);
     check(cudaFreeHost(counted));

@@ -189,7 +189,8 @@ struct Scene {
 
 void report_time(const char *work, timing ours, double target, size_t wrong)
 {
-    report(work, ours, "the target", {target, target, target}, {Target::time_at_most, 1}, wrong);
+    report(work, ours, "the target", timing{target, target, target}, {Target::time_at_most, 1},
+           wrong);
 }
 
 size_t free_bytes()

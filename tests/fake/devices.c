@@ -135,6 +135,7 @@ CUresult serve_DeviceGetAttribute(int *value, CUdevice_attribute name, CUdevice 
         {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, settings.managed},
         {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, settings.concurrent},
         {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, settings.pageable},
+        {CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, settings.watchdog},
     };
     size_t i = 0;
 

@@ -22,6 +22,7 @@
  *   GPUVEC_FAKE_MAPPING=no        cannot map; =refused: says that it can, and then does not
  *   GPUVEC_FAKE_MANAGED=no        has no managed memory; =exclusive: no concurrent access to it
  *   GPUVEC_FAKE_PAGEABLE=1        kernels reach memory from malloc()
+ *   GPUVEC_FAKE_WATCHDOG=1        drives a display, and says that it ends long kernels
  *   GPUVEC_FAKE_HOST_NUMA=no      cannot map the host's memory; =refused: as for MAPPING
  *   GPUVEC_FAKE_HOST_NODE=N       the host's node next to the GPUs (0); -1 for a host without NUMA
  *   GPUVEC_FAKE_HOST_MEMORY=SIZE  of the host's, that can be mapped (64G)

@@ -45,7 +45,7 @@ struct quirk {
 extern struct settings {
     size_t gpus, memory, granularity, addresses, host_memory;
     struct ability mapping, host_numa, compression, rdma, descriptors, peers;
-    bool managed, concurrent, pageable, no_image, stub, leaks;
+    bool managed, concurrent, pageable, watchdog, no_image, stub, leaks;
     int version, host_node;
     CUresult init;
     struct quirk taken, lose, hang, slow, flip;

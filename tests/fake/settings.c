@@ -57,6 +57,7 @@ void read_settings(void)
         .concurrent =
             !equals("GPUVEC_FAKE_MANAGED", "no") && !equals("GPUVEC_FAKE_MANAGED", "exclusive"),
         .pageable = number("GPUVEC_FAKE_PAGEABLE", 0),
+        .watchdog = number("GPUVEC_FAKE_WATCHDOG", 0),
         .no_image = number("GPUVEC_FAKE_NO_IMAGE", 0),
         .stub = number("GPUVEC_FAKE_STUB", 0),
         .leaks = number("GPUVEC_FAKE_LEAKS", 0),

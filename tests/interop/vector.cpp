@@ -108,6 +108,7 @@ static void a_push_ends_with_its_scope(const gv::device &device)
         gv::push push(a, b);
 
         push.sync();
+        EXPECT(b.state() == GPUVEC_STATE_PUSHING);
         EXPECT(thrown_by(change) == GPUVEC_ERR_INVALID);
     }
     EXPECT(thrown_by(change) == GPUVEC_OK);
@@ -120,7 +121,13 @@ static void a_push_ends_with_its_scope(const gv::device &device)
 
     gv::push early(a, b);
     early.end();
-    early.end();
+    {
+        gv::push later(a);
+
+        early.end();
+        EXPECT(a.state() == GPUVEC_STATE_PUSHING);
+    }
+    EXPECT(a.state() == GPUVEC_STATE_READY);
     b.push_back(1);
     EXPECT(thrown_by([&] { gv::push uneven(a, b); }) == GPUVEC_ERR_INVALID);
 }

@@ -127,7 +127,6 @@ static const struct {
     {48, 2 * GV_KIB, grow_by_pushing},
 };
 
-/* Beside them it grows by an eighth at a time, where alone it grows by half. */
 START_TEST(idle_arrays_do_not_make_a_busy_one_map_in_slivers)
 {
     gpuvec *idle[48];

@@ -2,9 +2,6 @@
 /* The growth policy, and shrinking. */
 #include "harness.h"
 
-/* The budget of slack is 512 MiB, or this part of a small device. */
-#define BUDGET_SHARE 64
-
 static void follow_default_policy(gpuvec *v)
 {
     OK(gpuvec_resize(v, 100, NULL));
@@ -157,64 +154,10 @@ START_TEST(shrinking_keeps_only_the_rounding)
 }
 END_TEST
 
-START_TEST(arrays_share_one_budget_of_slack)
-{
-    gpuvec *arrays[8];
-    size_t budget, step, slack = 0;
-
-    /* Only a real GPU fills the whole budget quickly. */
-    if (target != GPU)
-        device()->facts.memory = 512 * GV_MIB;
-    budget = gv_min(512 * GV_MIB, device()->facts.memory / BUDGET_SHARE);
-    step = gv_round_up(budget, device()->granularity);
-    for (size_t i = 0; i < GV_LENGTH(arrays); i++) {
-        arrays[i] = new_array(1, (struct recipe){.factor = 4});
-        OK(gpuvec_resize(arrays[i], step, NULL));
-        OK(gpuvec_resize(arrays[i], step + device()->granularity, NULL));
-        AT_MOST(gpuvec_size(arrays[i]), gpuvec_capacity(arrays[i]));
-        AT_MOST(gpuvec_capacity(arrays[i]), gpuvec_bytes_held(arrays[i]));
-        slack += gpuvec_bytes_held(arrays[i]) - gpuvec_size(arrays[i]);
-    }
-    AT_MOST(slack, budget);
-    AT_MOST(budget / 2, slack);
-    EQUAL(device()->slack, slack);
-    for (size_t i = 0; i < GV_LENGTH(arrays); i++) {
-        if (i % 2)
-            OK(gpuvec_shrink_to_fit(arrays[i], NULL));
-        destroy(arrays[i]);
-    }
-    EQUAL(device()->slack, 0);
-}
-END_TEST
-
-/* Mapping costs by the piece, so the budget must not be topped up at every call. */
-START_TEST(an_array_at_the_budget_still_maps_large_pieces)
-{
-    size_t granule, budget, mappings = 0;
-    gpuvec *v;
-
-    setenv("GPUVEC_FAKE_GRANULARITY", "4K", 1);
-    granule = device()->granularity;
-    v = new_array(granule, (struct recipe){.threshold = 0.5, .max_size = 4000});
-    device()->facts.memory = 4096 * granule;
-    budget = device()->facts.memory / BUDGET_SHARE;
-    for (size_t size = 1; size <= 1000; size++) {
-        size_t held = gpuvec_bytes_held(v);
-
-        OK(gpuvec_resize(v, size, NULL));
-        mappings += gpuvec_bytes_held(v) != held;
-        AT_MOST(gpuvec_bytes_held(v), size * granule + budget);
-    }
-    AT_MOST(mappings, 60);
-    destroy(v);
-}
-END_TEST
-
 void add_growth_tests(void)
 {
     ADD_TESTS("growth", "", capacity_follows_the_factor_and_the_threshold,
               the_pointer_never_moves_and_all_capacity_is_writable,
               resizing_zeroes_the_tail_and_setting_the_size_does_not,
-              shrinking_keeps_only_the_rounding, arrays_share_one_budget_of_slack,
-              an_array_at_the_budget_still_maps_large_pieces);
+              shrinking_keeps_only_the_rounding);
 }

@@ -181,8 +181,8 @@ char *at(const gpuvec *v, size_t byte)
 
 struct outline outline_of(const gpuvec *v)
 {
-    return (struct outline){gpuvec_data(v), gpuvec_size(v), gpuvec_capacity(v),
-                            gpuvec_bytes_held(v), gpuvec_bytes_spilled(v)};
+    return (struct outline){gpuvec_data(v),       gpuvec_size(v),          gpuvec_capacity(v),
+                            gpuvec_bytes_held(v), gpuvec_bytes_spilled(v), gpuvec_state_of(v)};
 }
 
 void seed_random(uint64_t seed)

@@ -95,12 +95,13 @@ struct outline {
     size_t capacity;
     size_t held;
     size_t spilled;
+    gpuvec_state state;
 };
 struct outline outline_of(const gpuvec *v);
 #define UNCHANGED(v, before) \
     (TRUE(gpuvec_data(v) == (before).data), EQUAL(gpuvec_size(v), (before).size), \
      EQUAL(gpuvec_capacity(v), (before).capacity), EQUAL(gpuvec_bytes_held(v), (before).held), \
-     EQUAL(gpuvec_bytes_spilled(v), (before).spilled))
+     EQUAL(gpuvec_bytes_spilled(v), (before).spilled), EQUAL(gpuvec_state_of(v), (before).state))
 
 /* Each thread has its own sequence, the same in every run. */
 void seed_random(uint64_t seed);
@@ -131,6 +132,7 @@ int without_gpu(void);
 void add_common_tests(void);
 void add_array_tests(void);
 void add_growth_tests(void);
+void add_spare_tests(void);
 void add_contents_tests(void);
 void add_arithmetic_tests(void);
 void add_pattern_tests(void);

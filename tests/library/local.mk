@@ -33,6 +33,7 @@ tests_library_libcases_la_SOURCES = \
 	tests/library/pusher.h \
 	tests/library/reference.c \
 	tests/library/reference.h \
+	tests/library/spare.c \
 	tests/library/sweep/basic.c \
 	tests/library/sweep/memory.c \
 	tests/library/sweep/push.c \

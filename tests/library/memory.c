@@ -81,7 +81,7 @@ START_TEST(a_soak_leaves_memory_and_addresses_as_they_were)
         live_and_die(round);
     AT_MOST(memory_in_use(), memory + noise());
     AT_MOST(process_bytes(0), addresses + 64 * GV_MIB);
-    EQUAL(device()->slack, 0);
+    EQUAL(device()->arrays, 0);
 }
 END_TEST
 
@@ -150,7 +150,7 @@ START_TEST(one_array_or_160_fill_the_card)
 }
 END_TEST
 
-START_TEST(growing_needs_no_second_buffer_and_no_room_for_slack)
+START_TEST(growing_needs_no_second_buffer_and_no_room_for_spare_memory)
 {
     size_t left, granule = device()->granularity;
     gpuvec *v = new_mapped(1), *other = new_mapped(1);
@@ -183,5 +183,5 @@ void add_memory_tests(void)
     ADD_TESTS("soak", "alone", a_soak_leaves_memory_and_addresses_as_they_were);
     if (target != CPU)
         ADD_TESTS("full", "alone", one_array_or_160_fill_the_card,
-                  growing_needs_no_second_buffer_and_no_room_for_slack);
+                  growing_needs_no_second_buffer_and_no_room_for_spare_memory);
 }

@@ -88,9 +88,9 @@ START_TEST(a_hopeless_request_takes_no_memory_on_its_way)
     pose_as("MEMORY", "80G");
     pose_as("TAKEN", "0:50G");
     v = new_mapped(1);
-    calls = fake_calls();
+    calls = fake_calls_to("MemCreate");
     FAILS(gpuvec_reserve(v, 31 * GV_GIB, NULL), GPUVEC_ERR_NO_MEMORY);
-    AT_MOST(fake_calls() - calls, 30);
+    EQUAL(fake_calls_to("MemCreate"), calls);
     OK(gpuvec_reserve(v, 25 * GV_GIB, NULL));
     FAILS(gpuvec_reserve(v, 31 * GV_GIB, NULL), GPUVEC_ERR_NO_MEMORY);
     EQUAL(free_memory(), 5 * GV_GIB);
@@ -169,7 +169,7 @@ START_TEST(managed_memory_never_passes_the_cards_free_memory)
 }
 END_TEST
 
-START_TEST(moving_storage_does_without_slack_that_does_not_fit)
+START_TEST(moving_storage_does_without_spare_memory_that_does_not_fit)
 {
     gpuvec *v;
 
@@ -393,7 +393,7 @@ void add_pose_tests(void)
         shrinking_on_a_full_card_keeps_the_contents,
         a_piece_that_a_failed_shrink_left_unmapped_comes_back,
         managed_memory_never_passes_the_cards_free_memory,
-        moving_storage_does_without_slack_that_does_not_fit, managed_memory_may_be_absent,
+        moving_storage_does_without_spare_memory_that_does_not_fit, managed_memory_may_be_absent,
         managed_memory_works_without_concurrent_access,
         plain_host_memory_is_an_operand_where_kernels_reach_it,
         a_copy_from_plain_host_memory_follows_the_kernel_that_writes_it,

@@ -128,7 +128,7 @@ START_TEST(several_arrays_grow_under_their_kernels_at_once)
         TRUE(pthread_create(&threads[i], NULL, push_in_rounds, NULL) == 0);
     for (size_t i = 0; i < GV_LENGTH(threads); i++)
         pthread_join(threads[i], NULL);
-    EQUAL(device()->slack, 0);
+    EQUAL(device()->arrays, 0);
 }
 END_TEST
 
@@ -169,6 +169,7 @@ START_TEST(a_caller_that_waits_does_the_growing)
     gpuvec *stuck = new_mapped(8), *v = new_mapped(8);
     struct kernel first = begin(stuck), second = begin(v);
     pthread_t thread;
+    size_t mapped;
 
     fake_stall("MemCreate");
     TRUE(pthread_create(&thread, NULL, push_five, &first) == 0);
@@ -177,8 +178,9 @@ START_TEST(a_caller_that_waits_does_the_growing)
     enter_context();
     fake_occupy(NULL);
     leave_context();
+    mapped = fake_calls_to("MemMap");
     OK(gpuvec_push_end(v, NULL, NULL));
-    TRUE(gpuvec_bytes_held(v) > 0);
+    EQUAL(fake_calls_to("MemMap"), mapped + 1);
 
     fake_proceed();
     pthread_join(thread, NULL);
@@ -244,6 +246,7 @@ START_TEST(a_timeout_names_who_was_late)
     gpuvec *v = made_with(new_options(2)), *other = made_with(new_options(2));
     struct kernel kernel = begin(v);
     struct gv_grower *grower = gv_grower(device());
+    const struct gv_channel *channel;
 
     pthread_mutex_lock(&grower->lock); /* as if its thread got no processor */
     EQUAL(push(&kernel, 5), 0);
@@ -258,11 +261,46 @@ START_TEST(a_timeout_names_who_was_late)
     fake_await_stall();
     usleep(50000);
     fake_proceed();
+    channel = other->channel;
     FAILS(gpuvec_push_end(other, NULL, NULL), GPUVEC_ERR_FULL);
-    if (grower->spare->pace.longest_absence < 50000000) /* or else this machine is too busy too */
+    if (channel->pace.longest_absence < 50000000) { /* or else this machine is too busy too */
         SAYS("not mapped in time: the driver took");
+        SAYS("another thread pins memory");
+    }
+    EQUAL(gpuvec_bytes_held(other), 0);
     destroy(v);
     destroy(other);
+}
+END_TEST
+
+START_TEST(the_default_wait_is_long_unless_a_watchdog_would_end_it)
+{
+    gpuvec_sink sink;
+    gpuvec *v;
+
+    pose_as("WATCHDOG", _i ? "1" : "0");
+    v = new_mapped(8);
+    OK(gpuvec_push_begin(v, &sink, NULL));
+    EQUAL(sink.timeout_ms, _i ? 1000 : 10000);
+    OK(gpuvec_push_end(v, NULL, NULL));
+    destroy(v);
+}
+END_TEST
+
+START_TEST(a_thousand_pushes_pin_and_allocate_a_few_times)
+{
+    static gpuvec *arrays[1000];
+    size_t before;
+
+    device();
+    before = fake_calls_to("MemHostRegister") + fake_calls_to("MemAlloc");
+    for (size_t i = 0; i < GV_LENGTH(arrays); i++)
+        OK(gpuvec_push_begin(arrays[i] = new_mapped(8), &(gpuvec_sink){0}, NULL));
+    AT_MOST(fake_calls_to("MemHostRegister") + fake_calls_to("MemAlloc") - before, 6);
+    for (size_t i = 0; i < GV_LENGTH(arrays); i++) {
+        OK(gpuvec_push_end(arrays[i], NULL, NULL));
+        destroy(arrays[i]);
+    }
 }
 END_TEST
 
@@ -493,7 +531,7 @@ START_TEST(every_call_of_the_grower_may_fail)
         OK(gpuvec_push_end(columns[0], NULL, NULL));
         destroy_columns(columns, count);
     }
-    EQUAL(device()->slack, 0);
+    EQUAL(device()->arrays, 0);
 }
 END_TEST
 
@@ -559,5 +597,7 @@ void add_pushing_tests(void)
         a_captured_order_outlives_a_larger_one, a_failed_sync_loses_no_refusal,
         a_child_can_close_a_push_that_it_inherits);
 
+    tcase_add_test(pushing, a_thousand_pushes_pin_and_allocate_a_few_times);
+    tcase_add_loop_test(pushing, the_default_wait_is_long_unless_a_watchdog_would_end_it, 0, 2);
     tcase_add_loop_test(pushing, every_call_of_the_grower_may_fail, 0, 4);
 }

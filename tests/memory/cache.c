@@ -57,7 +57,6 @@ START_TEST(reused_memory_is_zeroed_where_that_is_promised)
         EQUAL(gpuvec_bytes_held(v), gv_round_up(bytes, device()->granularity));
         destroy(v);
     }
-    EQUAL(device()->slack, 0);
     free(zeros);
 }
 END_TEST
@@ -123,7 +122,7 @@ START_TEST(threads_share_the_cache)
         TRUE(pthread_create(&threads[i], NULL, come_and_go, (void *)(i + 1)) == 0);
     for (size_t i = 0; i < GV_LENGTH(threads); i++)
         pthread_join(threads[i], NULL);
-    EQUAL(device()->slack + device()->overdraft, 0);
+    EQUAL(device()->arrays, 0);
 }
 END_TEST
 

@@ -17,6 +17,9 @@ size_t wrong_words(const gpuvec *v, uint64_t seed);
 void add_sleep_tests(void);
 void add_spill_tests(void);
 void add_cache_tests(void);
-void add_memory_driver_tests(void); /* for the fake driver and a real one */
+
+/* For the fake driver and a real one. */
+void add_memory_driver_tests(void);
+void add_shortage_tests(void);
 
 #endif

@@ -13,5 +13,6 @@ int main(void)
     add_spill_tests();
     add_cache_tests();
     add_memory_driver_tests();
+    add_shortage_tests();
     return run_tests();
 }

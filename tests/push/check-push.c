@@ -77,7 +77,7 @@ START_TEST(a_push_passes_two_to_the_32_items)
     launch_blocks(offer, (unsigned)(count / 4096), 256, NULL);
     OK(gpuvec_push_end(v, NULL, NULL));
     EQUAL(gpuvec_size(v), count);
-    AT_MOST(gpuvec_bytes_held(v), count + 512 * GV_MIB);
+    AT_MOST(gpuvec_bytes_held(v), count + 384 * GV_MIB);
     OK(gpuvec_read(v, count - sizeof ones, sizeof ones, ones, NULL));
     for (size_t i = 0; i < sizeof ones; i++)
         EQUAL(ones[i], 1);
@@ -128,6 +128,36 @@ START_TEST(kernels_push_on_into_the_hosts_memory)
 }
 END_TEST
 
+static void *pin_4_gib(void *pinned)
+{
+    OK(gpuvec_reserve(pinned, 4 * GV_GIB, GPUVEC_STREAM_PER_THREAD));
+    return NULL;
+}
+
+/* The driver maps nothing meanwhile, for seconds. */
+START_TEST(a_push_outlasts_another_threads_pinning)
+{
+    gpuvec *v = new_mapped(1),
+           *pinned = new_array(1, (struct recipe){GPUVEC_STORAGE_MOVING, .pinned = true});
+    struct offer offer = {.call = PUSH_ONES};
+    pthread_t thread;
+
+    if (device()->facts.watchdog) /* With a display, the default wait has to be short. */
+        v->policy.push_timeout_ms = PATIENT_MS;
+    OK(gpuvec_push_begin(v, &offer.sinks[0], NULL));
+    launch_blocks(offer, 1, 256, NULL); /* loads the kernel */
+    OK(gpuvec_push_sync(v, NULL, NULL));
+    TRUE(pthread_create(&thread, NULL, pin_4_gib, pinned) == 0);
+    for (unsigned i = 0; i < 100; i++)
+        launch_blocks(offer, 40000, 256, NULL);
+    OK(gpuvec_push_end(v, NULL, NULL));
+    EQUAL(gpuvec_size(v), (size_t)4096 * (1 + 100 * 40000));
+    pthread_join(thread, NULL);
+    destroy(pinned);
+    destroy(v);
+}
+END_TEST
+
 START_TEST(arrays_grow_inside_graphs_and_while_nodes)
 {
     for (int while_node = 0; while_node < 2; while_node++) {
@@ -161,6 +191,7 @@ int main(void)
     ADD_TESTS("large", "", a_push_passes_two_to_the_32_items,
               ordered_claims_pass_two_to_the_32_rows, kernels_push_on_into_the_hosts_memory);
     ADD_TESTS("graph", "", arrays_grow_inside_graphs_and_while_nodes);
+    ADD_TESTS("pinning", "alone", a_push_outlasts_another_threads_pinning);
     ADD_TESTS("full", "alone", a_full_card_refuses_the_rest);
     return run_tests();
 }

@@ -4,6 +4,7 @@ EXTRA_DIST += tests/push/test_headers.py tests/push/test_push.py
 bench_sources += \
 	tests/bench/columns.cu \
 	tests/bench/lines.cu \
+	tests/bench/many.cu \
 	tests/bench/push-company.cu \
 	tests/bench/rounds.cu
 EXTRA_DIST += tests/bench/filter.cuh

@@ -172,9 +172,33 @@ START_TEST(a_huge_claim_closes_the_sink_and_wraps_nothing)
         FAILS(gpuvec_push_end(v, &refused, NULL), GPUVEC_ERR_FULL);
         EQUAL(gpuvec_size(v), 10 * threads);
         EQUAL(refused, (huge * blocks + 1) * threads);
-        AT_MOST(gpuvec_bytes_held(v), 512 * GV_MIB);
+        AT_MOST(gpuvec_bytes_held(v), 4 * GV_MIB);
         destroy(v);
     }
+}
+END_TEST
+
+/* As when a graph that holds the old sink is replayed. That is forbidden, but easily done. */
+START_TEST(a_sink_whose_push_has_ended_reaches_no_other_array)
+{
+    gpuvec *old = new_patient(1), *v = new_patient(1), *verdicts = new_verdicts(64);
+    struct offer stray = {.call = CLAIM_BYTES, .count = 5, .verdicts = gpuvec_data(verdicts)};
+    gpuvec_sink sink;
+
+    OK(gpuvec_push_begin(old, &stray.sinks[0], NULL));
+    launch_blocks(stray, 2, 32, NULL);
+    OK(gpuvec_push_end(old, NULL, NULL));
+    for (size_t round = 0; round < 256; round++) {
+        OK(gpuvec_push_begin(v, &sink, NULL));
+        if (round % 51 == 0)
+            launch_blocks(stray, 2, 32, NULL);
+        OK(gpuvec_push_end(v, NULL, NULL));
+        EQUAL(gpuvec_size(v), 0);
+    }
+    EQUAL(gpuvec_size(old), 320);
+    destroy(old);
+    destroy(v);
+    destroy(verdicts);
 }
 END_TEST
 
@@ -183,7 +207,8 @@ void add_refusal_tests(void)
     ADD_PUSH_TESTS("mismatch", "kernels threads", an_item_of_another_size_stores_nothing);
     ADD_PUSH_TESTS("refusal", "threads", the_maximum_refuses_the_rest,
                    without_live_growth_the_capacity_refuses_the_rest,
-                   a_huge_claim_closes_the_sink_and_wraps_nothing);
+                   a_huge_claim_closes_the_sink_and_wraps_nothing,
+                   a_sink_whose_push_has_ended_reaches_no_other_array);
     ADD_PUSH_TESTS("timeout", "threads", stalled_growth_is_refused_until_the_host_has_looked,
                    a_wait_lasts_for_as_long_as_the_limit_rises);
 }

@@ -27,15 +27,18 @@ void compare(struct run *run, const struct model *m, size_t first, size_t count)
 static bool grew(struct model *m, size_t size, gpuvec_status status)
 {
     size_t most = m->recipe.max_size ? m->recipe.max_size : SIZE_MAX, wanted = m->capacity;
+    double factor = m->recipe.factor > 0 ? m->recipe.factor : m->recipe.shared ? 2 : 1.5;
 
     FAILS(status, size > most ? GPUVEC_ERR_FULL : GPUVEC_OK);
     if (status || size == m->size)
         return false;
     if (size > m->capacity || (double)m->size > m->recipe.threshold * (double)m->capacity)
-        wanted = gv_min(gv_max(size, (size_t)((double)m->capacity * m->recipe.factor)), most);
-    /* The budget of slack may hold a mapped array back. */
-    m->capacity =
-        m->first_data ? gv_min(wanted, gpuvec_bytes_held(m->v) / m->element_size) : wanted;
+        wanted = gv_min(gv_max(size, (size_t)((double)m->capacity * factor)), most);
+    /* The rule for spare memory holds all arrays back, except those that move by a chosen factor.
+     */
+    m->capacity = m->first_data || m->recipe.factor == 0
+                      ? gv_min(wanted, gpuvec_bytes_held(m->v) / m->element_size)
+                      : wanted;
     m->size = size;
     m->defined = gv_max(m->defined, size);
     return true;
@@ -109,6 +112,7 @@ static void reserve(struct run *run, struct model *m)
     (void)run;
     FAILS(gpuvec_reserve(m->v, count, m->stream), fits ? GPUVEC_OK : GPUVEC_ERR_FULL);
     m->capacity = gv_max(m->capacity, fits ? count : 0);
+    m->greatest = gv_max(m->greatest, fits ? count : 0);
 }
 
 /* A piece that readers have mapped cannot be replaced with a smaller one. */
@@ -120,8 +124,10 @@ static void shrink(struct run *run, struct model *m)
     (void)run;
     OK(gpuvec_shrink_to_fit(m->v, m->stream));
     m->capacity = m->defined = m->size;
-    if (!m->published)
-        EQUAL(gpuvec_bytes_held(m->v), least);
+    if (m->published)
+        return;
+    m->greatest = m->size;
+    EQUAL(gpuvec_bytes_held(m->v), least);
 }
 
 static void write_range(struct run *run, struct model *m)

@@ -68,7 +68,7 @@ static void choose_memory(struct run *run, struct model *m)
 void renew(struct run *run, struct model *m)
 {
     static const size_t sizes[] = {1, 2, 3, 4, 8, 12, 16, 129, 4099};
-    static const double factors[] = {1.5, 1.5, 1.1, 2}, thresholds[] = {1, 1, 0.5, 0.9};
+    static const double factors[] = {0, 0, 1.1, 2}, thresholds[] = {1, 1, 0.5, 0.9};
 
     if (m->v)
         retire(run, m);

@@ -25,6 +25,7 @@ struct model {
     size_t size;
     size_t defined; /* elements that were written and must still be there, also past the size */
     size_t capacity;
+    size_t greatest; /* the most elements that it has had or reserved, since it last shrank */
     unsigned char *bytes;
     enum state state;
     struct push *push;
@@ -96,6 +97,9 @@ static inline size_t some(const struct model *m, size_t most)
 
     return random_below(gv_min(most, bytes / m->element_size + 2) + 1);
 }
+
+/* run.c: whenever the host can look. */
+void check_spare_memory(const struct model *m);
 
 /* contents.c */
 void compare(struct run *run, const struct model *m, size_t first, size_t count);

@@ -105,6 +105,7 @@ static void take_in(struct run *run, struct push *push, gpuvec_status status, si
         AT_MOST(column->capacity, gpuvec_capacity(column->v));
         column->defined = column->size = push->size;
         column->capacity = gpuvec_capacity(column->v);
+        check_spare_memory(column);
         compare(run, column, first, column->size - first);
     }
 }

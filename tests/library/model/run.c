@@ -55,10 +55,25 @@ static unsigned company_of(const struct model *m)
            (m->first_data ? 0U : MOVING);
 }
 
-static void check_invariants(const struct model *m)
+/* The manual allows 4 MiB for rounding, which would hide most faults in arrays as small as these.
+ */
+void check_spare_memory(const struct model *m)
+{
+    size_t bytes = gv_max(m->greatest, m->size) * m->element_size;
+
+    if (m->recipe.factor == 0)
+        AT_MOST(gpuvec_bytes_held(m->v), gv_round_up(2 * bytes, device()->granularity));
+}
+
+static void check_invariants(struct model *m)
 {
     size_t held = gpuvec_bytes_held(m->v), spilled = gpuvec_bytes_spilled(m->v);
 
+    m->greatest = gv_max(m->greatest, m->size);
+    EQUAL(gpuvec_state_of(m->v), m->state == PUSHING  ? GPUVEC_STATE_PUSHING
+                                 : m->state == ASLEEP ? GPUVEC_STATE_SUSPENDED
+                                                      : GPUVEC_STATE_READY);
+    TRUE(!m->reader || gpuvec_state_of(m->reader) == GPUVEC_STATE_READING);
     EQUAL(gpuvec_size(m->v), m->size);
     EQUAL(gpuvec_capacity(m->v), m->capacity);
     AT_MOST(m->size, m->capacity);
@@ -69,6 +84,8 @@ static void check_invariants(const struct model *m)
     /* During a push another thread may be between the two counts. */
     if (m->state != PUSHING && m->recipe.host_bytes)
         AT_MOST(held - spilled, m->recipe.device_bytes);
+    if (m->state != PUSHING)
+        check_spare_memory(m);
 }
 
 static void take_a_step(struct run *run, struct menu *menu, size_t step)
@@ -135,12 +152,6 @@ static void pose_for_models(void)
     pose_as("GRANULARITY", "64K");
 }
 
-static void expect_nothing_booked(void)
-{
-    EQUAL(device()->slack, 0);
-    EQUAL(device()->overdraft, 0);
-}
-
 START_TEST(random_operations_match_a_plain_array)
 {
     struct run run = {.seed = setting("GPUVEC_TEST_SEED", 1),
@@ -159,7 +170,7 @@ START_TEST(random_operations_match_a_plain_array)
 #endif
     if (target == CPU)
         run_models(&run);
-    expect_nothing_booked();
+    EQUAL(device()->arrays, 0);
 }
 END_TEST
 
@@ -196,7 +207,7 @@ START_TEST(threads_share_a_device_and_keep_their_own_errors)
     for (size_t i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     SAYS("the element size is 0");
-    expect_nothing_booked();
+    EQUAL(device()->arrays, 0);
 }
 END_TEST
 

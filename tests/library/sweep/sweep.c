@@ -59,7 +59,7 @@ static struct scene open_scene(const struct step *step, struct recipe recipe)
 
 static void close_scene(struct scene *s)
 {
-    if (s->v->channel)
+    if (gpuvec_state_of(s->v) == GPUVEC_STATE_PUSHING)
         gpuvec_push_end(s->v, NULL, NULL);
     destroy(s->reader);
     destroy(s->extra);
