@@ -173,6 +173,23 @@ static gpuvec_status check_traits(struct gv_gpu *gpu, struct gv_traits traits)
                          "share an array in GPUVEC_STORAGE_MOVING while it does not grow");
 }
 
+/*
+ * The driver looks for free addresses by walking past every reservation, from the address that it
+ * is given. Among thousands of arrays that walk would take longer than all else.
+ */
+static _Atomic CUdeviceptr likely_free;
+
+static CUresult reserve(CUdeviceptr *start, size_t bytes)
+{
+    CUdeviceptr hint = likely_free;
+    CUresult result = gv_cu.MemAddressReserve(start, bytes, 0, hint, 0);
+
+    if (hint && (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE))
+        result = gv_cu.MemAddressReserve(start, bytes, 0, 0, 0);
+    likely_free = result ? 0 : *start + bytes;
+    return result;
+}
+
 gpuvec_status gv_gpu_reserve(gpuvec_device *device, struct gv_space *space)
 {
     CUresult result = CUDA_SUCCESS;
@@ -183,9 +200,7 @@ gpuvec_status gv_gpu_reserve(gpuvec_device *device, struct gv_space *space)
         return gv_fail(GPUVEC_ERR_UNSUPPORTED, "%s cannot map memory", device->facts.name);
     status = check_traits(gv_gpu(device), space->traits);
     if (!status)
-        status =
-            GV_IN_CONTEXT(device, result = gv_cu.MemAddressReserve(&start, space->bytes, 0, 0, 0),
-                          "reserve addresses");
+        status = GV_IN_CONTEXT(device, result = reserve(&start, space->bytes), "reserve addresses");
     /* A size past the whole address space comes back as an invalid value. */
     if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE)
         return gv_fail(GPUVEC_ERR_NO_MEMORY, "%s: cannot reserve %zu bytes of addresses",
@@ -201,6 +216,8 @@ void gv_gpu_unreserve(gpuvec_device *device, const struct gv_space *space)
     if (gv_gpu_enter_to_unmap(gv_gpu(device), &scope))
         gv_gpu_leave(gv_gpu(device), &scope,
                      gv_cu.MemAddressFree(gv_address(space->base), space->bytes), NULL);
+    if (gv_address(space->base) < likely_free)
+        likely_free = gv_address(space->base);
 }
 
 gpuvec_status gv_gpu_create(gpuvec_device *device, const struct gv_space *space,
