@@ -222,3 +222,47 @@ def test_names_are_written_and_read_back(cpu, tmp_path, suffix, delimiter):
 )
 def test_what_a_written_header_looks_like(cpu, text, flags, output):
     assert cpu.run(JOIN, "-", *flags.split(), input=text).stdout == output
+
+
+@pytest.mark.parametrize("flags", ["", "--header"])
+def test_a_header_of_numbers_that_comes_again_is_no_row(cpu, tmp_path, flags):
+    text = ",0,1\r\n0,1.5,2.5\r\n,0,1\r\n0,3.5,4.5\r\n"
+    assert "line 3: the header of line 1 is repeated" in refuse(cpu, tmp_path, text, flags)
+    check(cpu, tmp_path, text.replace("\n,0,1", "\n# ,0,1"), flags, SQUARE)
+
+
+def test_a_quoted_header_that_comes_again_is_no_row(cpu, tmp_path):
+    assert "line 4: the header" in refuse(cpu, tmp_path, f'"2020","2021"\n{ROWS}' * 2)
+
+
+def test_a_row_like_a_header_that_was_asked_for_gets_a_note(cpu, tmp_path):
+    notes = check(cpu, tmp_path, "0,1\n2,3\n0,1\n", "--header", [[2, 3], [0, 1]])
+    assert any("line 3: read as a row" in note for note in notes)
+
+
+@pytest.mark.parametrize("first", ["******** 2.5", "********2.5", "***** *****", "*** 2"])
+def test_a_first_row_that_overflowed_is_no_title(cpu, tmp_path, first):
+    assert "line 1: '***" in refuse(cpu, tmp_path, f"{first}\n1.5 3.5\n")
+
+
+@pytest.mark.parametrize("title", ["********", "*** Results ***", "*** 2024 ***"])
+def test_asterisks_may_adorn_a_title(cpu, tmp_path, title):
+    check(cpu, tmp_path, f"{title}\n1.5 2.5\n3.5 4.5\n", "", SQUARE)
+
+
+@pytest.mark.parametrize("header", ["", "x,\ty\n"])
+def test_tabs_may_line_up_columns_after_commas(cpu, tmp_path, header):
+    check(cpu, tmp_path, f"{header}1,\t2\n3,\t4\n", "", [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("flags", ["--header", "--columns a,b", ""])
+def test_excels_line_for_the_separator_is_no_header(cpu, tmp_path, flags):
+    check(cpu, tmp_path, "sep=;\r\na;b\r\n1;2\r\n", flags, [[1, 2]])
+
+
+def test_a_name_in_a_comment_is_explained(cpu, tmp_path):
+    text = "#,x,y\n1,2.5,3\n"
+    assert "line 1: a line that starts with # is a comment" in refuse(
+        cpu, tmp_path, text, "--columns y"
+    )
+    check(cpu, tmp_path, text, "--header --columns y", [3])

@@ -23,6 +23,7 @@ static bool pass_voids(struct head *head, struct cursor *at)
         if (*at->next != '#' || (head->trial.files->header && head->count))
             continue;
         above->comment = (struct cursor){.next = at->next, .line = at->line};
+        head->comment = at->line;
         if (!above->first_comment.next)
             above->first_comment = above->comment;
     }
@@ -102,6 +103,20 @@ static bool numbers_name_columns(struct head *head, struct cursor at)
     return false;
 }
 
+bool head_is_repeated(const struct head *head, const char *text)
+{
+    const struct layout *layout = &head->trial.layout;
+    const struct cursor *header =
+        head->above.last.line == layout->header_line ? &head->above.last : &head->above.previous;
+    const char *next = header->next;
+
+    if (!layout->names.count || layout->commented || !next)
+        return false;
+    for (; *next && *next == *text; next++)
+        text++;
+    return !*next && ends_line(*text);
+}
+
 const char *head_advice(const struct head *head)
 {
     return head->count ? "start it with #" : "use --header";
@@ -110,6 +125,17 @@ const char *head_advice(const struct head *head)
 static const char *about_labels(const struct head *head, const struct title *title)
 {
     return title->mixed && !head->trial.items.count ? ABOUT_LABELS : "";
+}
+
+/* Fortran fills a field with asterisks if its number does not fit. A ruler has them too. */
+static bool has_overflowed(const struct head *head, size_t cells)
+{
+    const char *line = head->above.last.next;
+    size_t columns = head->trial.counts.filled;
+
+    if (!strstr(line, "**") || line[strspn(line, "*0123456789+-.eEdD,; \t")])
+        return false;
+    return strchr(line, '.') || (cells == columns && (columns > 1 || head->count == 1));
 }
 
 /* To skip a damaged first row as a title would lose data. */
@@ -126,7 +152,8 @@ static int check_last_title(const struct head *head)
     bool has_data = counts.numbers && (layout->separator != BLANKS || counts.starts_as_data);
 
     if (!others || (counts.quoted == counts.filled && head->trial.counts.bare_numbers) ||
-        !(annotated || (counts.filled == columns && (mostly_data || has_data))))
+        !(annotated || has_overflowed(head, counts.filled) ||
+          (counts.filled == columns && (mostly_data || has_data))))
         return EXIT_DONE;
     while (first > head->titles && first[-1].mixed && first[-1].cells == last->cells)
         first--;
@@ -149,6 +176,11 @@ static int fail_pick(const struct head *head)
         [PICK_TWICE] = "picks a column a second time"};
     const struct trial *trial = &head->trial;
 
+    if (trial->bad_pick.cause == PICK_UNKNOWN && head->comment && !trial->files->header)
+        return line_fail(head->input, head->comment,
+                         "a line that starts with # is a comment, so '%.*s' in --columns names no "
+                         "column; if the line is a header, use --header",
+                         EXCERPT, trial->items.list[trial->bad_pick.item]);
     return input_fail(head->input, "'%.*s' in --columns %s", EXCERPT,
                       trial->items.list[trial->bad_pick.item], causes[trial->bad_pick.cause]);
 }
@@ -200,6 +232,10 @@ int head_read(struct head *head, struct lines *lines)
 
     *head = (struct head){.input = lines->input, .first_line = SIZE_MAX};
     if (trial_open(&head->trial, run))
+        return run->status;
+    /* A first line such as sep=; names the separator for Excel. It is never a header. */
+    if (strncmp(lines->at.next, "sep=", 4) == 0 && span_length(rest_of_line(lines->at.next)) == 5 &&
+        lines_next(lines, HEAD_AHEAD))
         return run->status;
     while (!find_line(head, lines, &at) && *at.next) {
         enum verdict verdict = trial_run(&head->trial, at, &head->above);

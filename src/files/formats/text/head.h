@@ -22,6 +22,7 @@ struct head {
     struct candidates above;
     char *texts[2];    /* of the last two titles */
     size_t first_line; /* of the first row, or SIZE_MAX if there is none */
+    size_t comment;    /* the line of the last comment above that, or 0 */
     bool doubted;      /* there is none, and the last title may be mere words */
 
     /* Whether the first row may be names. */
@@ -35,6 +36,9 @@ struct head {
 /* Leaves the cursor below the last title, which may be above empty rows and comments. */
 int head_read(struct head *head, struct lines *lines);
 void head_close(struct head *head);
+
+/* Whether the line at `text` is the header again, to the letter. */
+bool head_is_repeated(const struct head *head, const char *text);
 
 /* What to do about a first row that is names. */
 const char *head_advice(const struct head *head);

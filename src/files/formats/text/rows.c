@@ -166,6 +166,7 @@ static int read_line(struct table *table)
     const char *first = at->next;
     enum gap gap = GAP_NONE;
     size_t missing_rows;
+    bool repeats;
 
     while (*first == ' ')
         first++;
@@ -182,7 +183,8 @@ static int read_line(struct table *table)
         return table->input->source.run->status;
     if (gap == GAP_MISSING)
         return EXIT_DONE;
-    if (read_row(table))
+    repeats = head_is_repeated(table->head, at->next);
+    if (read_row(table) || (repeats && judge_repeated_header(table)))
         return table->input->source.run->status;
     take_integer_lines(table);
     return EXIT_DONE;

@@ -84,6 +84,19 @@ int fail_stray(const struct table *table, size_t index, struct span cell)
                      index + 1, layout->header_line);
 }
 
+int judge_repeated_header(struct table *table)
+{
+    /* Only --header makes a header of what looks just like a row. */
+    if (table->files->header && !table->layout->indexed) {
+        if (!table->repeat && table->rows > 1)
+            table->repeat = table->line;
+        return EXIT_DONE;
+    }
+    return line_fail(table->input, table->line,
+                     "the header of line %zu is repeated here; remove it, or start it with #",
+                     table->layout->header_line);
+}
+
 bool could_be_one_number(struct cursor at)
 {
     struct cell all;
@@ -140,6 +153,9 @@ static int note_numbered(const struct table *table)
 
 int table_settle_doubts(const struct table *table)
 {
+    if (table->repeat)
+        line_note(table->input, table->repeat,
+                  "read as a row, though it is the same as the header");
     if (!check_ambiguity(table) && !note_numbered(table))
         gaps_note(&table->gaps);
     return table->input->source.run->status;

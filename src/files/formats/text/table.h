@@ -19,6 +19,7 @@ struct table {
     size_t rows;
     size_t line;     /* where this row starts */
     size_t integers; /* how many numbers were digits alone */
+    size_t repeat;   /* the first line that may be the header again, or 0 */
     bool ambiguous;  /* so far, each row could also be one number */
     char plain_mark; /* the decimal mark, unless it is the separator too */
     char first_row[EXCERPT + 1];
@@ -30,6 +31,9 @@ int fail_ragged(const struct table *table, size_t cells);
 
 /* For a cell that is not empty, where the first row has a margin or has ended. */
 int fail_stray(const struct table *table, size_t index, struct span cell);
+
+/* For a row of numbers that is the header's line again, as when tables are appended to one file. */
+int judge_repeated_header(struct table *table);
 
 /* For `ambiguous`: before the rows, and of each. */
 bool starts_ambiguous(const struct table *table);

@@ -38,12 +38,15 @@ static char last_separator(const struct file_settings *files)
 
 static bool parts(const struct file_settings *files, struct cursor at, char separator)
 {
+    bool labelled = files->columns && at.next[strspn(at.next, " \t")] != '#';
     struct cell cell;
 
     at.separator = separator;
-    if (at.next[strspn(at.next, " \t")] != '#' && files->columns)
-        return cursor_next_cell(&at, EXPECT_ANYTHING, &cell) && !at.done;
-    return cursor_next_cell(&at, EXPECT_NUMBER, &cell) && !at.done;
+    if (!cursor_next_cell(&at, labelled ? EXPECT_ANYTHING : EXPECT_NUMBER, &cell) || at.done)
+        return false;
+    /* A tab after a comma only lines the columns up. */
+    return separator != '\t' || files->decimal_mark == ',' || cell.quoted ||
+           !span_length(cell.text) || cell.text.end[-1] != ',';
 }
 
 struct cursor likeliest(const struct file_settings *files, struct cursor at)
