@@ -8,8 +8,10 @@
 #
 # The checks take most of each GPU's memory, so the node is reserved while they run. Where Slurm
 # refuses that, because of a job or another reservation, the GPUs are only counted. A node that is
-# out of service is left alone, with its reason. What happened goes to the system log, under the
-# tag gpuvec. The exit status is 1 after a fault, and 2 if the script could not do its work.
+# out of service is left alone, with its reason. But one that is down and has not been responding is
+# checked, because slurmd runs this as it starts, and Slurm may then return the node to service.
+# What happened goes to the system log, under the tag gpuvec. The exit status is 1 after a fault,
+# and 2 if the script could not do its work.
 #
 # slurmd passes only the node's name, so settings come from a file beside this one, with .conf in
 # place of .sh. It may set these shell variables:
@@ -43,10 +45,20 @@ control() {
     timeout 4 scontrol "$@"
 }
 
-# Exits with the given status if the node is out of service, and else sets $record.
+in_record() {
+    printf '%s\n' "$record" | grep -Eq "^ *($1)"
+}
+
+# Exits with the given status if the node is out of service and will stay so. Otherwise it sets
+# $record, and $returning for a node that is down but may come back once slurmd has started.
 leave_unless_in_service() {
     record=$(control show node "$node" 2>&1) || give_up "cannot look up $node: $record"
-    if printf '%s\n' "$record" | grep -Eq '^ *(Reason=|State=[^ ]*(DOWN|DRAIN|FAIL))'; then
+    returning=''
+    if in_record 'State=[^ ]*(DRAIN|FAIL)'; then
+        exit "$1"
+    elif in_record 'State=DOWN[^ ]*([*]|NOT_RESPONDING|REBOOT)|Reason=Not responding'; then
+        returning=yes
+    elif in_record 'Reason=|State=[^ ]*DOWN'; then
         exit "$1"
     fi
 }
@@ -73,7 +85,8 @@ drain() {
     log "$1: $fault"
     # An administrator may have taken the node out meanwhile.
     leave_unless_in_service 1
-    answer=$(control update NodeName="$node" State=DRAIN Reason="$1: $fault" 2>&1) ||
+    earlier=$(printf '%s\n' "$record" | sed -n 's/^ *Reason=/; before that: /p')
+    answer=$(control update NodeName="$node" State=DRAIN Reason="$1: $fault$earlier" 2>&1) ||
         log "cannot drain $node: $answer"
     exit 1
 }
@@ -116,13 +129,16 @@ trap clean_up EXIT
 trap 'exit 2' HUP INT TERM
 
 # Unlike a drained state, a reservation ends by itself if this script is killed.
-if ! answer=$(control create reservation ReservationName="$reservation" Nodes="$node" \
+if [ -n "$returning" ]; then
+    : # No job runs on a node that is down.
+elif answer=$(control create reservation ReservationName="$reservation" Nodes="$node" \
     Users=root StartTime=now Duration=2 2>&1); then
+    reserved=yes
+else
     log "only counting the GPUs, as $node cannot be reserved: $answer"
     examine gpu-grow --list
     exit 0
 fi
-reserved=yes
 
 end=$(($(date +%s) + TIMEOUT))
 for command in gpu-grow gpu-managed-add gpu-shmem-add; do

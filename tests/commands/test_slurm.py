@@ -116,6 +116,16 @@ def test_a_fault_drains_the_node_before_it_is_released(node):
     assert node.verbs()[-2:] == ["update", "delete"]
 
 
+@pytest.mark.parametrize("state", ["DOWN", "DOWN*", "DOWN+NOT_RESPONDING"])
+def test_a_node_that_may_return_to_service_is_checked_first(node, state):
+    node.describe(state=state, more="   Reason=Not responding [slurm@2026-01-01T00:00:00]")
+    assert node.check() is None
+    reason = node.check(1, GPUVEC_FAKE_FLIP="1")
+    assert reason.startswith("gpu-grow: GPU 1 ")
+    assert "; before that: Not responding" in reason
+    assert "create" not in node.verbs()
+
+
 def test_a_busy_gpu_hides_no_fault_of_another(node):
     busy = with_nvml(node.fake, "0:job 1:narrow")
     assert node.check(**busy) is None
@@ -184,7 +194,7 @@ def test_a_node_without_gpus_is_left_alone(node):
 
 @pytest.mark.parametrize(
     ("state", "more"),
-    [("IDLE+DRAIN", "   Reason=new fans [root@2026-01-05T10:00:00]"), ("DOWN*", "")],
+    [("IDLE+DRAIN", "   Reason=new fans [root@2026-01-05T10:00:00]"), ("DOWN", "")],
 )
 def test_an_administrators_reason_is_kept(node, state, more):
     node.describe(state=state, more=more, file="next-record")
