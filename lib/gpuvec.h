@@ -4,6 +4,8 @@
  *
  * A call that fails changes nothing, and gpuvec_last_error() says why it failed. Threads may
  * share a device; an array needs the caller's lock.
+ *
+ * Parameters end in an underscore, so that a program may have macros such as `blocks` or `mask`.
  */
 #ifndef GPUVEC_H
 #define GPUVEC_H
@@ -86,7 +88,7 @@ typedef enum gpuvec_state {
 
 /* Errors and versions. The strings belong to the library. */
 
-const char *gpuvec_strerror(gpuvec_status status);
+const char *gpuvec_strerror(gpuvec_status status_);
 const char *gpuvec_last_error(void); /* this thread's last failure, in full */
 const char *gpuvec_version(void);
 
@@ -95,130 +97,130 @@ const char *gpuvec_version(void);
 #define GPUVEC_DEVICE_CPU (-1)
 #define GPUVEC_DEVICE_AUTO (-2) /* GPU 0, or the CPU if there is no usable GPU */
 
-gpuvec_status gpuvec_device_count(int *count); /* GPUs; GPUVEC_ERR_NO_DEVICE rather than 0 */
-gpuvec_status gpuvec_device_open(gpuvec_device **out, int index);
-void gpuvec_device_close(gpuvec_device *device);
-int gpuvec_device_index(const gpuvec_device *device); /* 0.., or GPUVEC_DEVICE_CPU */
-const char *gpuvec_device_name(const gpuvec_device *device);
-gpuvec_status gpuvec_device_memory(gpuvec_device *device, size_t *free_bytes, size_t *total_bytes);
-gpuvec_status gpuvec_device_trim(gpuvec_device *device); /* waits; frees what is cached */
-gpuvec_status gpuvec_sync(gpuvec_device *device, gpuvec_stream stream);
+gpuvec_status gpuvec_device_count(int *count_); /* GPUs; GPUVEC_ERR_NO_DEVICE rather than 0 */
+gpuvec_status gpuvec_device_open(gpuvec_device **out_, int index_);
+void gpuvec_device_close(gpuvec_device *device_);
+int gpuvec_device_index(const gpuvec_device *device_); /* 0.., or GPUVEC_DEVICE_CPU */
+const char *gpuvec_device_name(const gpuvec_device *device_);
+gpuvec_status gpuvec_device_memory(gpuvec_device *device_, size_t *free_bytes_,
+                                   size_t *total_bytes_);
+gpuvec_status gpuvec_device_trim(gpuvec_device *device_); /* waits; frees what is cached */
+gpuvec_status gpuvec_sync(gpuvec_device *device_, gpuvec_stream stream_);
 
 /* Options. gpuvec_create() copies them, so the caller may reuse or destroy them at once. */
 
-gpuvec_status gpuvec_options_create(gpuvec_options **out);
-void gpuvec_options_destroy(gpuvec_options *options);
-gpuvec_status gpuvec_options_set_storage(gpuvec_options *options, gpuvec_storage storage);
-gpuvec_status gpuvec_options_set_max_size(gpuvec_options *options, size_t count);
-gpuvec_status gpuvec_options_set_factor(gpuvec_options *options, double factor);
-gpuvec_status gpuvec_options_set_threshold(gpuvec_options *options, double threshold);
+gpuvec_status gpuvec_options_create(gpuvec_options **out_);
+void gpuvec_options_destroy(gpuvec_options *options_);
+gpuvec_status gpuvec_options_set_storage(gpuvec_options *options_, gpuvec_storage storage_);
+gpuvec_status gpuvec_options_set_max_size(gpuvec_options *options_, size_t count_);
+gpuvec_status gpuvec_options_set_factor(gpuvec_options *options_, double factor_);
+gpuvec_status gpuvec_options_set_threshold(gpuvec_options *options_, double threshold_);
 /* The longest that a push waits for memory: 10 s, or 1 s with a display. 0 turns growth off. */
-gpuvec_status gpuvec_options_set_push_timeout(gpuvec_options *options, unsigned int milliseconds);
-/* Past `device_bytes` (SIZE_MAX: when the card is full), grow on into `host_bytes` of the host's.
- */
-gpuvec_status gpuvec_options_set_spill(gpuvec_options *options, size_t device_bytes,
-                                       size_t host_bytes);
-gpuvec_status gpuvec_options_set_compressible(gpuvec_options *options, int on); /* a hint */
-/* Lets other processes attach through a Unix socket at `path`, which is copied. NULL: not shared.
- */
-gpuvec_status gpuvec_options_set_shared(gpuvec_options *options, const char *path);
+gpuvec_status gpuvec_options_set_push_timeout(gpuvec_options *options_, unsigned int milliseconds_);
+/* Past `device_bytes` (SIZE_MAX: a full card), grow on into `host_bytes` of the host's. */
+gpuvec_status gpuvec_options_set_spill(gpuvec_options *options_, size_t device_bytes_,
+                                       size_t host_bytes_);
+gpuvec_status gpuvec_options_set_compressible(gpuvec_options *options_, int on_); /* a hint */
+/* Lets other processes attach by a Unix socket at `path`, which is copied. NULL: not shared. */
+gpuvec_status gpuvec_options_set_shared(gpuvec_options *options_, const char *path_);
 
 /* Arrays. Counts and positions are in elements. */
 
-gpuvec_status gpuvec_create(gpuvec **out, gpuvec_device *device, size_t element_size,
-                            const gpuvec_options *options); /* NULL: the defaults */
-gpuvec_status gpuvec_destroy(gpuvec *v, gpuvec_stream stream);
+gpuvec_status gpuvec_create(gpuvec **out_, gpuvec_device *device_, size_t element_size_,
+                            const gpuvec_options *options_); /* NULL: the defaults */
+gpuvec_status gpuvec_destroy(gpuvec *v_, gpuvec_stream stream_);
 /* Returns at once. The memory is reused or freed after the stream's earlier work. */
-gpuvec_status gpuvec_destroy_async(gpuvec *v, gpuvec_stream stream);
+gpuvec_status gpuvec_destroy_async(gpuvec *v_, gpuvec_stream stream_);
 
-gpuvec_status gpuvec_reserve(gpuvec *v, size_t count, gpuvec_stream stream);
-gpuvec_status gpuvec_resize(gpuvec *v, size_t count, gpuvec_stream stream); /* zeroes new ones */
-gpuvec_status gpuvec_set_size(gpuvec *v, size_t count); /* within capacity; touches no element */
-gpuvec_status gpuvec_shrink_to_fit(gpuvec *v, gpuvec_stream stream);
+gpuvec_status gpuvec_reserve(gpuvec *v_, size_t count_, gpuvec_stream stream_);
+gpuvec_status gpuvec_resize(gpuvec *v_, size_t count_, gpuvec_stream stream_); /* zeroes new ones */
+gpuvec_status gpuvec_set_size(gpuvec *v_, size_t count_); /* within capacity; touches no element */
+gpuvec_status gpuvec_shrink_to_fit(gpuvec *v_, gpuvec_stream stream_);
 
 /*
  * A source in host memory may be reused on return. One in device or managed memory must outlive
  * the queued copy. The element of a fill is in host memory.
  */
-gpuvec_status gpuvec_append(gpuvec *v, const void *source, size_t count, gpuvec_stream stream);
-gpuvec_status gpuvec_write(gpuvec *v, size_t first, size_t count, const void *source,
-                           gpuvec_stream stream);
-gpuvec_status gpuvec_fill(gpuvec *v, size_t first, size_t count, const void *element,
-                          gpuvec_stream stream);
-gpuvec_status gpuvec_read(const gpuvec *v, size_t first, size_t count, void *host,
-                          gpuvec_stream stream); /* waits */
+gpuvec_status gpuvec_append(gpuvec *v_, const void *source_, size_t count_, gpuvec_stream stream_);
+gpuvec_status gpuvec_write(gpuvec *v_, size_t first_, size_t count_, const void *source_,
+                           gpuvec_stream stream_);
+gpuvec_status gpuvec_fill(gpuvec *v_, size_t first_, size_t count_, const void *element_,
+                          gpuvec_stream stream_);
+gpuvec_status gpuvec_read(const gpuvec *v_, size_t first_, size_t count_, void *host_,
+                          gpuvec_stream stream_); /* waits */
 
 /*
  * A mask has a byte for each element, and keeps those where it is not 0, in order. Source and mask
  * may be any memory that gpuvec_append() takes. The first two wait, as they must learn the size.
  */
-gpuvec_status gpuvec_append_if(gpuvec *v, const void *source, const unsigned char *mask,
-                               size_t count, gpuvec_stream stream);
-gpuvec_status gpuvec_keep_if(gpuvec *v, const unsigned char *mask, gpuvec_stream stream);
-gpuvec_status gpuvec_erase(gpuvec *v, size_t first, size_t count, gpuvec_stream stream);
+gpuvec_status gpuvec_append_if(gpuvec *v_, const void *source_, const unsigned char *mask_,
+                               size_t count_, gpuvec_stream stream_);
+gpuvec_status gpuvec_keep_if(gpuvec *v_, const unsigned char *mask_, gpuvec_stream stream_);
+gpuvec_status gpuvec_erase(gpuvec *v_, size_t first_, size_t count_, gpuvec_stream stream_);
 
 /*
  * Suspending gives the device's memory back, and keeps the addresses and the size. Until the array
  * has resumed, calls that need its memory are GPUVEC_ERR_INVALID. Both wait.
  */
-gpuvec_status gpuvec_suspend(gpuvec *v, gpuvec_contents contents, gpuvec_stream stream);
-gpuvec_status gpuvec_resume(gpuvec *v, gpuvec_stream stream);
+gpuvec_status gpuvec_suspend(gpuvec *v_, gpuvec_contents contents_, gpuvec_stream stream_);
+gpuvec_status gpuvec_resume(gpuvec *v_, gpuvec_stream stream_);
 
-void *gpuvec_data(const gpuvec *v);
-size_t gpuvec_size(const gpuvec *v);
-size_t gpuvec_element_size(const gpuvec *v);         /* bytes */
-size_t gpuvec_capacity(const gpuvec *v);             /* elements, all writable */
-size_t gpuvec_bytes_held(const gpuvec *v);           /* memory, after rounding */
-size_t gpuvec_bytes_spilled(const gpuvec *v);        /* the part of that on the host */
-gpuvec_storage gpuvec_storage_kind(const gpuvec *v); /* never GPUVEC_STORAGE_MAPPED_OR_MOVING */
-gpuvec_state gpuvec_state_of(const gpuvec *v);
+void *gpuvec_data(const gpuvec *v_);
+size_t gpuvec_size(const gpuvec *v_);
+size_t gpuvec_element_size(const gpuvec *v_);         /* bytes */
+size_t gpuvec_capacity(const gpuvec *v_);             /* elements, all writable */
+size_t gpuvec_bytes_held(const gpuvec *v_);           /* memory, after rounding */
+size_t gpuvec_bytes_spilled(const gpuvec *v_);        /* the part of that on the host */
+gpuvec_storage gpuvec_storage_kind(const gpuvec *v_); /* never GPUVEC_STORAGE_MAPPED_OR_MOVING */
+gpuvec_state gpuvec_state_of(const gpuvec *v_);
 
 /*
  * Between these two, kernels take the sink by value and append through gpuvec.cuh, and the array
  * takes no other change. The end waits for the stream. It keeps what was accepted, also when it
  * returns GPUVEC_ERR_FULL because the rest was refused. `refused` may be NULL.
  */
-gpuvec_status gpuvec_push_begin(gpuvec *v, gpuvec_sink *sink, gpuvec_stream stream);
-gpuvec_status gpuvec_push_end(gpuvec *v, size_t *refused, gpuvec_stream stream);
+gpuvec_status gpuvec_push_begin(gpuvec *v_, gpuvec_sink *sink_, gpuvec_stream stream_);
+gpuvec_status gpuvec_push_end(gpuvec *v_, size_t *refused_, gpuvec_stream stream_);
 /* Arrays of one size grow in step behind one sink. Ending the push on one ends it for all. */
-gpuvec_status gpuvec_push_begin_columns(gpuvec *const *columns, size_t count, gpuvec_sink *sink,
-                                        gpuvec_stream stream);
+gpuvec_status gpuvec_push_begin_columns(gpuvec *const *columns_, size_t count_, gpuvec_sink *sink_,
+                                        gpuvec_stream stream_);
 /* Before each launch of `blocks` blocks that claims in order. It may be captured. */
-gpuvec_status gpuvec_push_order(gpuvec *v, size_t blocks, gpuvec_stream stream);
+gpuvec_status gpuvec_push_order(gpuvec *v_, size_t blocks_, gpuvec_stream stream_);
 /* Waits and brings the size up to date, for gpuvec_read(). The push and its sink stay valid. */
-gpuvec_status gpuvec_push_sync(gpuvec *v, size_t *refused, gpuvec_stream stream);
+gpuvec_status gpuvec_push_sync(gpuvec *v_, size_t *refused_, gpuvec_stream stream_);
 
 /* Sharing. One process writes, and others read the same memory as it grows. */
 
 /* Publishes today's size, once the stream's earlier work is done. */
-gpuvec_status gpuvec_publish(gpuvec *v, gpuvec_stream stream);
-gpuvec_status gpuvec_attach(gpuvec **out, gpuvec_device *device, const char *path); /* read-only */
+gpuvec_status gpuvec_publish(gpuvec *v_, gpuvec_stream stream_);
+gpuvec_status gpuvec_attach(gpuvec **out_, gpuvec_device *device_,
+                            const char *path_); /* read-only */
 /*
  * Waits at most that long for `count` published elements, and then takes in all that there are.
  * Running out of time is no error: compare gpuvec_size().
  */
-gpuvec_status gpuvec_follow(gpuvec *v, size_t count, unsigned int milliseconds);
+gpuvec_status gpuvec_follow(gpuvec *v_, size_t count_, unsigned int milliseconds_);
 /* Opens the array, and its later growth, to another GPU of this process. */
-gpuvec_status gpuvec_grant(gpuvec *v, gpuvec_device *peer);
+gpuvec_status gpuvec_grant(gpuvec *v_, gpuvec_device *peer_);
 
 /*
  * Arithmetic, on any memory that the device can reach. The output may be an input, but may not
  * overlap one in part.
  */
 
-gpuvec_status gpuvec_add(gpuvec_device *device, gpuvec_type type, void *out, const void *a,
-                         const void *b, size_t count, gpuvec_stream stream);
+gpuvec_status gpuvec_add(gpuvec_device *device_, gpuvec_type type_, void *out_, const void *a_,
+                         const void *b_, size_t count_, gpuvec_stream stream_);
 
 /* inputs[0] + inputs[1] + ..., from the left. Only the first 64 inputs may be the output. */
-gpuvec_status gpuvec_sum(gpuvec_device *device, gpuvec_type type, void *out,
-                         const void *const *inputs, size_t input_count, size_t count,
-                         gpuvec_stream stream);
+gpuvec_status gpuvec_sum(gpuvec_device *device_, gpuvec_type type_, void *out_,
+                         const void *const *inputs_, size_t input_count_, size_t count_,
+                         gpuvec_stream stream_);
 
 /* Dense matrices of one shape. An input may be the output only if it has the same layout. */
-gpuvec_status gpuvec_add_2d(gpuvec_device *device, gpuvec_type type, void *out,
-                            gpuvec_layout out_layout, const void *a, gpuvec_layout a_layout,
-                            const void *b, gpuvec_layout b_layout, size_t rows, size_t columns,
-                            gpuvec_stream stream);
+gpuvec_status gpuvec_add_2d(gpuvec_device *device_, gpuvec_type type_, void *out_,
+                            gpuvec_layout out_layout_, const void *a_, gpuvec_layout a_layout_,
+                            const void *b_, gpuvec_layout b_layout_, size_t rows_, size_t columns_,
+                            gpuvec_stream stream_);
 
 #ifdef __cplusplus
 }

@@ -74,10 +74,10 @@ template <class Item> using iterator = thrust::device_ptr<Item>;
 template <class Item> using iterator = Item *;
 #endif
 
-template <class Flag> const unsigned char *mask_bytes(const Flag *mask) noexcept
+template <class Flag> const unsigned char *mask_bytes(const Flag *flags) noexcept
 {
     static_assert(sizeof(Flag) == 1, "a mask has one byte for each element");
-    return reinterpret_cast<const unsigned char *>(mask);
+    return reinterpret_cast<const unsigned char *>(flags);
 }
 
 } // namespace detail
@@ -148,6 +148,7 @@ template <class Item> class vector
 {
     // Not is_trivially_copyable, which CUDA's own __half2 fails.
     static_assert(std::is_trivially_destructible_v<Item>, "gpuvec copies items as plain bytes");
+    static_assert(alignof(Item) <= 4096, "gpuvec aligns items to at most a page of 4096 bytes");
 
   public:
     using value_type = Item;
@@ -158,10 +159,12 @@ template <class Item> class vector
         check(gpuvec_create(&v_, on.get(), sizeof(Item), nullptr));
     }
 
-    vector(const device &on, const options &chosen, gpuvec_stream stream = nullptr)
-        : stream_(stream)
+    vector(const device &on, const options &chosen, gpuvec_stream stream = nullptr) : vector(stream)
     {
         check(gpuvec_create(&v_, on.get(), sizeof(Item), chosen.get()));
+        if (alignof(Item) > 256 && gpuvec_storage_kind(v_) != GPUVEC_STORAGE_MAPPED)
+            throw error(GPUVEC_ERR_UNSUPPORTED,
+                        "storage that moves aligns items to at most 256 bytes");
     }
 
     static vector attach(const device &on, const char *path, gpuvec_stream stream = nullptr)
@@ -236,14 +239,14 @@ template <class Item> class vector
     void push_back(const Item &element) { append(std::addressof(element), 1); }
     void erase(size_t first, size_t count) { check(gpuvec_erase(v_, first, count, stream_)); }
 
-    template <class Flag> void append_if(const Item *source, const Flag *mask, size_t count)
+    template <class Flag> void append_if(const Item *source, const Flag *flags, size_t count)
     {
-        check(gpuvec_append_if(v_, source, detail::mask_bytes(mask), count, stream_));
+        check(gpuvec_append_if(v_, source, detail::mask_bytes(flags), count, stream_));
     }
 
-    template <class Flag> void keep_if(const Flag *mask)
+    template <class Flag> void keep_if(const Flag *flags)
     {
-        check(gpuvec_keep_if(v_, detail::mask_bytes(mask), stream_));
+        check(gpuvec_keep_if(v_, detail::mask_bytes(flags), stream_));
     }
 
     void write(size_t first, size_t count, const Item *source)
@@ -265,8 +268,15 @@ template <class Item> class vector
     {
         std::vector<Item> host(size());
 
-        if (!host.empty())
+        if constexpr (std::is_same_v<Item, bool>) { // std::vector packs these into bits
+            std::vector<unsigned char> bytes(size());
+
+            if (!bytes.empty())
+                read(0, bytes.size(), reinterpret_cast<bool *>(bytes.data()));
+            host.assign(bytes.begin(), bytes.end());
+        } else if (!host.empty()) {
             read(0, host.size(), host.data());
+        }
         return host;
     }
 
@@ -395,10 +405,10 @@ template <class... Columns> class push
     static_assert(sizeof...(Columns) > 0, "a push needs a vector");
 
   public:
-    explicit push(vector<Columns> &...columns)
-        : first_(first_of(columns...).get()), stream_(first_of(columns...).stream())
+    explicit push(vector<Columns> &...vectors)
+        : first_(first_of(vectors...).get()), stream_(first_of(vectors...).stream())
     {
-        gpuvec *const arrays[] = {columns.get()...};
+        gpuvec *const arrays[] = {vectors.get()...};
 
         check(gpuvec_push_begin_columns(arrays, sizeof...(Columns), &sink_.sink_, stream_));
         for (size_t i = 0; i < sizeof...(Columns); i++)
@@ -418,7 +428,7 @@ template <class... Columns> class push
     }
 
     gpuvecxx::sink<Columns...> sink() const noexcept { return sink_; }
-    void order(size_t blocks) { check(gpuvec_push_order(first_, blocks, stream_)); }
+    void order(size_t block_count) { check(gpuvec_push_order(first_, block_count, stream_)); }
 
     void sync()
     {

@@ -8,6 +8,7 @@ import pytest
 
 HERE = Path(__file__).parent
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic-errors", "-Werror"]
+MACROS = "I N T a b n blocks threads mask rows columns"
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +24,9 @@ def test_vector(user, vector, target):
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_every_member_compiles_as_cxx20_beside_common_names(user, compiler):
     (user.folder / "members.cpp").write_text(
-        "#include <gpuvec.h>\n"
-        "#define I 1\n#define N 2\n#define T 3\n"
+        "#include <memory>\n"  # The standard library has a `mask` of its own.
+        + "".join(f"#define {name} 1\n" for name in MACROS.split())
+        + "#include <gpuvec.h>\n"
         "void check(gpuvec_status);\n"
         "int error, sink, device;\n"
         "#include <gpuvec.hpp>\n"
@@ -69,6 +71,16 @@ def squares(user, moved):
 
 def test_cmake_project(user, squares, target):
     assert user.run(squares, on=target) == "1000 squares: right\n"
+
+
+def test_cmake_bundles_the_library_whole(user, moved, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nfind_package(gpuvec REQUIRED)\n"
+        "install(IMPORTED_RUNTIME_ARTIFACTS gpuvec::gpuvec DESTINATION lib)\n"
+    )
+    user.run("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-Dgpuvec_DIR={moved}")
+    user.run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "bundle")
+    assert (tmp_path / "bundle/lib/libgpuvec.so.0").resolve(strict=True).is_relative_to(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,16 @@ def header(user):
     return re.sub(r"/\*.*?\*/", "", (user.include / "gpuvec.h").read_text(), flags=re.DOTALL)
 
 
+def test_no_macro_of_a_program_meets_a_parameter(user, compiler, header):
+    names = set(re.findall(r"[ *]([a-z]\w*?)_?[,)]", header)) - {"void"}
+    assert {"blocks", "mask", "a"} <= names
+    macros = "".join(f"#define {name} @\n" for name in names)
+    (user.folder / "macros.c").write_text(
+        f"#include <gpuvec-sink.h>\n{macros}#include <gpuvec.h>\n"
+    )
+    assert user.run(*compiler, *user.cflags, "-fsyntax-only", "macros.c") == ""
+
+
 @pytest.fixture(scope="module")
 def fortran(user):
     return re.sub(r"!.*", "", (user.bindings / "gpuvec.f90").read_text())

@@ -50,6 +50,24 @@ static void edits_its_contents(const gv::device &device)
     EXPECT(v.empty());
 }
 
+static void holds_unusual_items(const gv::device &device)
+{
+    struct alignas(512) tile {
+        int first;
+    };
+    gv::vector<bool> flags(device);
+    gv::vector<tile> tiles(device);
+
+    flags.push_back(true);
+    flags.push_back(false);
+    EXPECT(holds(flags, {true, false}));
+    tiles.push_back({});
+    EXPECT(reinterpret_cast<size_t>(tiles.data()) % alignof(tile) == 0);
+    EXPECT(thrown_by([&] {
+               gv::vector<tile> moving(device, gv::options().storage(GPUVEC_STORAGE_MOVING));
+           }) == GPUVEC_ERR_UNSUPPORTED);
+}
+
 static void moves(const gv::device &device)
 {
     gv::vector<int> a(device, GPUVEC_STREAM_PER_THREAD), b(device);
@@ -137,6 +155,7 @@ try {
     gv::device device;
 
     edits_its_contents(device);
+    holds_unusual_items(device);
     moves(device);
     throws_and_stays_whole(device);
     is_shared(device);

@@ -76,7 +76,7 @@ def test_every_public_function_opens_by_its_name(manual):
 
 
 def test_every_synopsis_is_the_declaration_in_the_header(manual):
-    declarations = re.sub(r"\s", "", header("gpuvec.h"))
+    declarations = re.sub(r"\s|_(?=[,)])", "", header("gpuvec.h"))
     for name in exported_functions():
         page = (manual / f"man3/{name}.3").read_text()
         result, parameters = re.search(

@@ -39,10 +39,10 @@ extern "C" __global__ void kernel(gpuvec_sink sink)
 }
 """
 
-# Any but the names of the parameters in gpuvec.h.
 OBJECT_MACROS = """
     N T M K Room Box Item Size Count WARP_SIZE u64 u32 uint64 n i j k w warp warps lane lanes
-    thread threads rank size start end next slot offset time
+    thread threads rank size start end next slot offset time blocks mask rows columns keys
+    a b c d v type index on width height seed hash
 """
 FUNCTION_MACROS = "min max store load secure fits close wait check copy likely"
 HOSTILE = (
