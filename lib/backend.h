@@ -76,13 +76,6 @@ struct gv_fill {
     unsigned blocks;
 };
 
-/* Between memory that kernels reach. */
-struct gv_copy_job {
-    void *to;
-    const void *from;
-    size_t bytes;
-};
-
 /* A point in a stream's work. It may be recorded again, and used from any thread. */
 typedef struct CUevent_st *gv_event;
 
@@ -152,9 +145,6 @@ struct gv_backend {
      */
     gpuvec_status (*copy_in)(gpuvec_device *device, void *to, const void *from, enum gv_place place,
                              size_t bytes, gpuvec_stream stream);
-    /* Queues two such copies, which overlap nowhere, at the host's cost of one. */
-    gpuvec_status (*copy_pair)(gpuvec_device *device, const struct gv_copy_job pair[2],
-                               gpuvec_stream stream);
     /* Returns with the data in place. */
     gpuvec_status (*copy_out)(gpuvec_device *device, void *to, enum gv_place place,
                               const void *from, size_t bytes, gpuvec_stream stream);

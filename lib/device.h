@@ -58,6 +58,15 @@ static inline gpuvec_status gv_device_zero(gpuvec_device *device, void *start, s
     return device->backend->fill(device, &zeros, stream);
 }
 
+/* Whether the work before an event is over, or can never run. */
+static inline bool gv_device_passed(gpuvec_device *device, gv_event event)
+{
+    bool passed;
+
+    return device->backend->event_query(device, event, &passed) ? device->backend->lost(device)
+                                                                : passed;
+}
+
 /* Reports that `bytes` more cannot be had, beside what is free. */
 gpuvec_status gv_device_exhausted(gpuvec_device *device, size_t bytes);
 

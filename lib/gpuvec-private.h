@@ -35,14 +35,6 @@ gpuvec_status gpuvec_private_prefetch(gpuvec *v, bool to_device, gpuvec_stream s
 gpuvec_status gpuvec_private_extend(gpuvec *v, size_t count, gpuvec_stream stream);
 
 /*
- * Writes the element `index` of two arrays of one device, within their capacities, by one launch
- * that may be captured. The caller vouches that both sources are in that device's memory.
- */
-gpuvec_status gpuvec_private_write_pair(gpuvec *first, gpuvec *second, size_t index,
-                                        const void *for_first, const void *for_second,
-                                        gpuvec_stream stream);
-
-/*
  * Names a function that makes a framework free the memory that it keeps idle on the device `index`.
  * The library calls it before it refuses or spills, on the thread of the call that needs the
  * memory. Freeing waits for running kernels, so for a push it is called beforehand: when the push
@@ -63,9 +55,12 @@ gpuvec_status gpuvec_private_capturing(gpuvec_device *device, gpuvec_stream stre
 /* Makes `then` wait for the earlier work of `first`. The host does not wait. */
 gpuvec_status gpuvec_private_order(gpuvec_device *device, gpuvec_stream first, gpuvec_stream then);
 
-/* Marks a stream's earlier work. Waiting for the mark frees it, also when that fails. */
+/* Marks a stream's earlier work. Once that is done, or cannot run, asking frees the mark. */
 gpuvec_status gpuvec_private_mark(gpuvec_device *device, gpuvec_stream stream, void **mark);
-gpuvec_status gpuvec_private_mark_wait(gpuvec_device *device, void *mark);
+bool gpuvec_private_mark_passed(gpuvec_device *device, void *mark);
+
+/* The memory of arrays that were destroyed without a wait, and that is not free yet. */
+size_t gpuvec_private_bytes_deferred(const gpuvec_device *device);
 
 #ifdef __cplusplus
 }

@@ -47,12 +47,13 @@ gpuvec_status gpuvec_private_mark(gpuvec_device *device, gpuvec_stream stream, v
     return status;
 }
 
-gpuvec_status gpuvec_private_mark_wait(gpuvec_device *device, void *mark)
+bool gpuvec_private_mark_passed(gpuvec_device *device, void *mark)
 {
-    gpuvec_status status = device->backend->event_wait(device, mark);
+    bool passed = gv_device_passed(device, mark);
 
-    device->backend->event_destroy(device, mark);
-    return status;
+    if (passed)
+        device->backend->event_destroy(device, mark);
+    return passed;
 }
 
 gpuvec_status gpuvec_private_order(gpuvec_device *device, gpuvec_stream first, gpuvec_stream then)

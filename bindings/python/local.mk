@@ -4,16 +4,14 @@ pypackagedir = $(pkglibdir)/python/gpuvec
 dist_pypackage_DATA = \
 	bindings/python/gpuvec/__init__.py \
 	bindings/python/gpuvec/_array.py \
-	bindings/python/gpuvec/_capture.py \
 	bindings/python/gpuvec/_dlpack.py \
 	bindings/python/gpuvec/_errors.py \
 	bindings/python/gpuvec/_frameworks.py \
+	bindings/python/gpuvec/_hooks.py \
 	bindings/python/gpuvec/_library.py \
-	bindings/python/gpuvec/_memory.py \
-	bindings/python/gpuvec/_options.py \
 	bindings/python/gpuvec/_pickle.py \
 	bindings/python/gpuvec/_push.py \
-	bindings/python/gpuvec/_release.py \
+	bindings/python/gpuvec/_rows.py \
 	bindings/python/gpuvec/_sources.py \
 	bindings/python/gpuvec/_types.py \
 	bindings/python/gpuvec/_view.py \
@@ -23,15 +21,20 @@ dist_pypackage_DATA = \
 
 # It links nothing, so it needs no run path and is never relinked: see native.h.
 pypackage_LTLIBRARIES = bindings/python/_native.la
-bindings_python__native_la_LDFLAGS = -module -avoid-version -shared
+bindings_python__native_la_LDFLAGS = -module -avoid-version -shared \
+	-export-symbols-regex '^gpuvec_python_'
 bindings_python__native_la_SOURCES = \
-	bindings/python/native/allocator.c \
+	bindings/python/native/chores.c \
 	bindings/python/native/dlpack.c \
-	bindings/python/native/dlpack.h \
-	bindings/python/native/interpreter.c \
-	bindings/python/native/interpreter.h \
+	bindings/python/native/life.c \
+	bindings/python/native/lock.c \
+	bindings/python/native/module.c \
 	bindings/python/native/native.h \
-	bindings/python/native/tokens.c
+	bindings/python/native/pool.c \
+	bindings/python/native/push.c \
+	bindings/python/native/python.h \
+	bindings/python/native/rows.c \
+	bindings/python/native/streams.c
 
 # Nothing reads the .la file, and without it libtool cannot uninstall the module.
 install-data-hook: install-python

@@ -106,32 +106,6 @@ gpuvec_status gpuvec_write(gpuvec *v, size_t first, size_t count, const void *so
     return status ? status : copy_in(v, first, count, source, place, stream);
 }
 
-static gpuvec_status plan_element(gpuvec *v, size_t index, const void *source,
-                                  struct gv_copy_job *copy)
-{
-    gpuvec_status status = gv_array_changeable(v, "gpuvec_private_write_pair");
-
-    if (status || !source)
-        return status ? status : gv_fail_null("the source");
-    if (index >= v->capacity)
-        return gv_fail(GPUVEC_ERR_INVALID, "index %zu passes the array's capacity of %zu", index,
-                       v->capacity);
-    *copy = (struct gv_copy_job){gv_array_at(v, index), source, v->element_size};
-    return GPUVEC_OK;
-}
-
-gpuvec_status gpuvec_private_write_pair(gpuvec *first, gpuvec *second, size_t index,
-                                        const void *for_first, const void *for_second,
-                                        gpuvec_stream stream)
-{
-    struct gv_copy_job pair[2];
-    gpuvec_status status = plan_element(first, index, for_first, &pair[0]);
-
-    if (!status)
-        status = plan_element(second, index, for_second, &pair[1]);
-    return status ? status : first->device->backend->copy_pair(first->device, pair, stream);
-}
-
 gpuvec_status gv_array_fill(gpuvec *v, size_t first, size_t count, const void *element,
                             unsigned threads, unsigned blocks, gpuvec_stream stream)
 {

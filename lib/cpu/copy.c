@@ -27,14 +27,6 @@ gpuvec_status gv_cpu_copy_in(gpuvec_device *device, void *to, const void *from, 
     return GPUVEC_OK;
 }
 
-gpuvec_status gv_cpu_copy_pair(gpuvec_device *device, const struct gv_copy_job pair[2],
-                               gpuvec_stream stream)
-{
-    for (const struct gv_copy_job *copy = pair; copy < pair + 2; copy++)
-        gv_cpu_copy_in(device, copy->to, copy->from, GV_PLACE_DEVICE, copy->bytes, stream);
-    return GPUVEC_OK;
-}
-
 gpuvec_status gv_cpu_copy_out(gpuvec_device *device, void *to, enum gv_place place,
                               const void *from, size_t bytes, gpuvec_stream stream)
 {

@@ -30,8 +30,6 @@ void gv_cpu_deallocate(gpuvec_device *device, enum gv_memory kind, char *address
 /* copy.c */
 gpuvec_status gv_cpu_copy_in(gpuvec_device *device, void *to, const void *from, enum gv_place place,
                              size_t bytes, gpuvec_stream stream);
-gpuvec_status gv_cpu_copy_pair(gpuvec_device *device, const struct gv_copy_job pair[2],
-                               gpuvec_stream stream);
 gpuvec_status gv_cpu_copy_out(gpuvec_device *device, void *to, enum gv_place place,
                               const void *from, size_t bytes, gpuvec_stream stream);
 gpuvec_status gv_cpu_fill(gpuvec_device *device, const struct gv_fill *fill, gpuvec_stream stream);

@@ -139,7 +139,6 @@ static const struct gv_backend cpu_backend = {
     .deallocate = gv_cpu_deallocate,
     .prefetch = cpu_prefetch,
     .copy_in = gv_cpu_copy_in,
-    .copy_pair = gv_cpu_copy_pair,
     .copy_out = gv_cpu_copy_out,
     .fill = gv_cpu_fill,
 };

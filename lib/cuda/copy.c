@@ -158,16 +158,6 @@ gpuvec_status gv_gpu_copy_in(gpuvec_device *device, void *to, const void *from, 
     return run(&(struct transfer){gv_gpu(device), to, from, bytes, true, stream, 0}, place);
 }
 
-gpuvec_status gv_gpu_copy_pair(gpuvec_device *device, const struct gv_copy_job pair[2],
-                               gpuvec_stream stream)
-{
-    struct gv_pair_arguments arguments = {{pair[0], pair[1]}};
-    size_t longer = gv_max(pair[0].bytes, pair[1].bytes);
-    struct gv_grid grid = {2 * gv_divide_up(longer, (size_t)GV_THREADS * GV_VECTOR), GV_THREADS, 0};
-
-    return gv_gpu_launch(gv_gpu(device), GV_KERNEL_copy_pair, grid, &arguments, stream);
-}
-
 gpuvec_status gv_gpu_copy_out(gpuvec_device *device, void *to, enum gv_place place,
                               const void *from, size_t bytes, gpuvec_stream stream)
 {

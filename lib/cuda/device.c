@@ -57,7 +57,6 @@ static const struct gv_backend gpu_backend = {
     .close_window = gv_gpu_close_window,
     .prefetch = gv_gpu_prefetch,
     .copy_in = gv_gpu_copy_in,
-    .copy_pair = gv_gpu_copy_pair,
     .copy_out = gv_gpu_copy_out,
     .fill = gv_gpu_fill,
 };

@@ -173,8 +173,6 @@ void gv_gpu_free_stages(struct gv_gpu *gpu, bool entered);
 /* copy.c */
 gpuvec_status gv_gpu_copy_in(gpuvec_device *device, void *to, const void *from, enum gv_place place,
                              size_t bytes, gpuvec_stream stream);
-gpuvec_status gv_gpu_copy_pair(gpuvec_device *device, const struct gv_copy_job pair[2],
-                               gpuvec_stream stream);
 gpuvec_status gv_gpu_copy_out(gpuvec_device *device, void *to, enum gv_place place,
                               const void *from, size_t bytes, gpuvec_stream stream);
 

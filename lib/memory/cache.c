@@ -3,6 +3,7 @@
 #include "memory/cache.h"
 
 #include "error.h"
+#include "gpuvec-private.h"
 #include "parallel.h"
 #include "sizes.h"
 
@@ -145,6 +146,21 @@ void gv_cache_put(gpuvec_device *device, struct gv_pending_free *pending,
     device->deferred_frees++;
     gv_reaper_wake(&cache->reaper);
     gv_reaper_unlock();
+}
+
+size_t gpuvec_private_bytes_deferred(const gpuvec_device *device)
+{
+    const struct gv_pending_free *pending;
+    size_t bytes;
+
+    if (!cache_of(device))
+        return 0;
+    gv_reaper_lock();
+    bytes = cache_of(device)->reaper.bytes;
+    TAILQ_FOREACH (pending, &cache_of(device)->kept, link)
+        bytes += pending->memory.range->cached;
+    gv_reaper_unlock();
+    return bytes;
 }
 
 struct gv_range *gv_cache_take(gpuvec_device *device, size_t bytes, struct gv_traits traits)

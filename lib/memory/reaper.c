@@ -49,16 +49,9 @@ void gv_old_memory_free(gpuvec_device *device, const struct gv_old_memory *memor
         device->backend->deallocate(device, block->kind, block->address, block->bytes);
 }
 
-/* Frees the memory if its users are done or can never run, and returns whether it did. */
-static bool free_if_idle(gpuvec_device *device, const struct gv_pending_free *pending)
+static size_t bytes_of(const struct gv_old_memory *memory)
 {
-    bool passed;
-
-    if (device->backend->event_query(device, pending->event, &passed))
-        passed = device->backend->lost(device);
-    if (passed)
-        gv_old_memory_free(device, &pending->memory);
-    return passed;
+    return memory->range ? memory->range->held + memory->range->cached : memory->block.bytes;
 }
 
 /*
@@ -76,12 +69,16 @@ static long long sweep(struct gv_reaper *reaper, struct gv_free_queue *queue)
     queue->swept_in = gv_process();
     TAILQ_CONCAT(&all, &queue->waiting, link);
     while ((pending = TAILQ_FIRST(&all))) {
+        size_t bytes = bytes_of(&pending->memory);
         bool freed;
 
         TAILQ_REMOVE(&all, pending, link);
         gv_reaper_unlock();
-        freed = free_if_idle(reaper->device, pending);
+        freed = gv_device_passed(reaper->device, pending->event);
+        if (freed)
+            gv_old_memory_free(reaper->device, &pending->memory);
         gv_reaper_lock();
+        reaper->bytes -= freed ? bytes : 0;
         TAILQ_INSERT_TAIL(freed ? &reaper->unused : &busy, pending, link);
         left += !freed;
     }
@@ -158,6 +155,7 @@ void gv_reaper_add(struct gv_reaper *reaper, struct gv_pending_free *pending)
     struct gv_free_queue *queue = pending->memory.range ? &reaper->ranges : &reaper->blocks;
 
     pending->serial = ++reaper->serial;
+    reaper->bytes += bytes_of(&pending->memory);
     TAILQ_INSERT_TAIL(&queue->waiting, pending, link);
 }
 

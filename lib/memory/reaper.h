@@ -45,6 +45,7 @@ struct gv_reaper {
     } ranges, blocks;
     struct gv_pending_frees unused; /* kept for their events */
     size_t serial;
+    size_t bytes; /* that wait, or are being freed */
     pthread_t thread;
     pid_t thread_in; /* the process that has the thread, or 0 */
     bool stopping;

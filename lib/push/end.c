@@ -102,8 +102,7 @@ static gpuvec_status finish(struct gv_channel *channel, size_t *refused, gpuvec_
     struct gv_report report = gv_report_read(channel);
     gpuvec_status status;
 
-    /* Only for a stray graph, which would fault on what is given back. So a failure is no matter.
-     */
+    /* This only keeps a stray graph off the memory that is given back, so it may fail. */
     if (channel->pace.limit > channel->pace.first_limit)
         rewrite_counters(channel, report.size, stream);
     status = take_in(channel, &report, refused);

@@ -261,13 +261,14 @@ static struct reader *reader_of(const gpuvec *v)
     return v->share && v->share->close == close_reader ? (struct reader *)v->share : NULL;
 }
 
-gpuvec_status gpuvec_follow(gpuvec *v, size_t count, unsigned int milliseconds)
+gpuvec_status gpuvec_private_await(const gpuvec *v, size_t count, unsigned int milliseconds,
+                                   size_t *rows)
 {
     struct wait wait = {.count = count, .deadline = gv_now() + milliseconds * GV_MILLISECOND};
     struct reader *reader;
 
     if (!v)
-        return gv_fail_null("the array");
+        return gv_fail(GPUVEC_ERR_INVALID, "gpuvec_follow: the array is NULL");
     reader = reader_of(v);
     if (!reader)
         return gv_fail(GPUVEC_ERR_INVALID, "gpuvec_follow: the array is not from gpuvec_attach()");
@@ -290,9 +291,18 @@ gpuvec_status gpuvec_follow(gpuvec *v, size_t count, unsigned int milliseconds)
         gv_board_wait(board, bell, wait.deadline);
         reader->sleeps++;
     }
-    if (!wait.status)
-        take_in(v, gv_min(wait.published, mapped_elements(reader)));
+    *rows = gv_min(wait.published, mapped_elements(reader));
     return wait.status;
+}
+
+gpuvec_status gpuvec_follow(gpuvec *v, size_t count, unsigned int milliseconds)
+{
+    size_t rows;
+    gpuvec_status status = gpuvec_private_await(v, count, milliseconds, &rows);
+
+    if (!status)
+        take_in(v, rows);
+    return status;
 }
 
 const void *gpuvec_private_label(const gpuvec *v, size_t *bytes)

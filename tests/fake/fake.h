@@ -76,6 +76,7 @@ const char *fake_failed_call(void);
 /* The next call of this name stands still at its start, until fake_proceed(). */
 void fake_stall(const char *call);
 void fake_await_stall(void); /* returns once it does */
+bool fake_stalled(void);
 void fake_proceed(void);
 
 /* Queues a long kernel in the current context: a wait gets past it, and no amount of polling. */

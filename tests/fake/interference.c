@@ -151,6 +151,16 @@ void fake_await_stall(void)
     unlock();
 }
 
+bool fake_stalled(void)
+{
+    bool answer;
+
+    lock();
+    answer = stalled;
+    unlock();
+    return answer;
+}
+
 void fake_proceed(void)
 {
     lock();

@@ -245,7 +245,6 @@ struct work {
         struct gpuvec_pattern pattern;
         struct gv_check_arguments check;
         struct gv_copy_arguments copy;
-        struct gv_pair_arguments pair;
         struct gv_shared_arguments shared;
         struct gv_marking marking;
         struct gv_marks marks;

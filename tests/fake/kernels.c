@@ -111,22 +111,6 @@ void run_vectors(const struct work *work)
     copy_range(work, work->ranges);
 }
 
-static void list_pair(struct work *work)
-{
-    for (size_t i = 0; i < 2; i++) {
-        const struct gv_copy_job *copy = &work->arguments.pair.copies[i];
-
-        touch(work, copy->to, copy->bytes);
-        touch(work, copy->from, copy->bytes);
-    }
-}
-
-static void run_pair(const struct work *work)
-{
-    copy_range(work, work->ranges);
-    copy_range(work, work->ranges + 2);
-}
-
 static void list_fill(struct work *work)
 {
     touch(work, work->arguments.fill.to, work->arguments.fill.bytes);
@@ -227,7 +211,6 @@ static const struct kernel kernels[] = {
     {"gv_transposed", sizeof(struct gv_matrices), 0, list_matrices, run_matrices},
     {"gv_classic_transposed", sizeof(struct gv_matrices), 0, list_matrices, run_matrices},
     {"gv_copy", sizeof(struct gv_copy_arguments), 0, list_vectors, run_vectors},
-    {"gv_copy_pair", sizeof(struct gv_pair_arguments), 0, list_pair, run_pair},
     {"gv_fill", sizeof(struct gv_fill_arguments), 0, list_fill, run_fill},
     {"gv_mark", sizeof(struct gv_marking), 5 * GV_KIB, list_mark, run_mark},
     {"gv_total", sizeof(struct gv_marks), 128, list_total, run_total},

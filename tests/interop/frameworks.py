@@ -87,8 +87,9 @@ def test_rows_with_gaps_and_single_numbers(library):
     numbers.append(library.upload(values)[1, 1])
     assert np.array_equal(rows.read(), values.T)
     assert numbers.read().tolist() == [5]
-    with pytest.raises(ValueError, match="another device"):
-        gpuvec.Array("f4", (4,), device=gpuvec.CPU).append(library.upload(values))
+    on_host = gpuvec.Array("f4", (4,), device=gpuvec.CPU)
+    on_host.append(library.upload(values))
+    assert np.array_equal(on_host.read(), values)
 
 
 def test_appends_follow_busy_streams(library, ones):

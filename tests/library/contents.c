@@ -112,48 +112,6 @@ START_TEST(large_device_copies_stop_at_both_ends)
 }
 END_TEST
 
-/* Each source ends where its allocation does, too. */
-static void check_pair(const size_t sizes[2], size_t skew)
-{
-    unsigned char *expected[2], *element[2];
-    gpuvec *v[2], *source[2];
-
-    note("elements of %zu and %zu bytes, %zu off", sizes[0], sizes[1], skew);
-    for (size_t i = 0; i < 2; i++) {
-        expected[i] = random_bytes(3 * sizes[i]);
-        element[i] = random_bytes(skew + sizes[i]);
-        source[i] = new_copy(kinds[1].recipe, element[i], skew + sizes[i]);
-        v[i] = new_mapped(sizes[i]);
-        OK(gpuvec_append(v[i], expected[i], 3, NULL));
-        memcpy(expected[i] + sizes[i], element[i] + skew, sizes[i]);
-    }
-    OK(gpuvec_private_write_pair(v[0], v[1], 1, at(source[0], skew), at(source[1], skew), NULL));
-    FAILS(gpuvec_private_write_pair(v[0], v[1], 0, at(source[0], skew), NULL, NULL),
-          GPUVEC_ERR_INVALID);
-    FAILS(gpuvec_private_write_pair(v[0], v[1], gpuvec_capacity(v[1]), at(source[0], skew),
-                                    at(source[1], skew), NULL),
-          GPUVEC_ERR_INVALID);
-    SAYS("capacity");
-    for (size_t i = 0; i < 2; i++) {
-        HOLDS(v[i], expected[i], 3);
-        destroy(v[i]);
-        destroy(source[i]);
-        free(expected[i]);
-        free(element[i]);
-    }
-}
-
-START_TEST(two_elements_are_written_at_once)
-{
-    const size_t sizes[] = {1, 16, 4096, 4112, 4097, 70001, 2048, 65536, 6};
-
-    for (size_t i = 0; i + 1 < GV_LENGTH(sizes); i++) {
-        check_pair(sizes + i, 0);
-        check_pair(sizes + i, 2);
-    }
-}
-END_TEST
-
 static void check_fill(gpuvec *v, size_t first, size_t count, struct gpuvec_launch launch)
 {
     size_t size = v->element_size, total = first + count + 2;
@@ -262,5 +220,5 @@ void add_contents_tests(void)
               an_array_is_its_own_source, large_host_copies_arrive_whole,
               fills_take_any_element_at_any_offset, unreachable_memory_is_invalid);
     ADD_TESTS("contents-kernels", "kernels", large_device_copies_stop_at_both_ends,
-              two_elements_are_written_at_once, fills_work_in_any_storage_and_launch);
+              fills_work_in_any_storage_and_launch);
 }

@@ -1,9 +1,12 @@
 """The array's own calls, with NumPy alone."""
 
+import contextlib
 import copy
 import ctypes
 import importlib.resources
 import inspect
+import io
+import itertools
 import os
 import pickle
 import re
@@ -372,3 +375,111 @@ def test_every_message_uses_pythons_names():
             assert not re.search("gpuvec_|GPUVEC_", message), message
             assert set(re.findall(r"(\w+)(?:\(\)|=)", message)) <= known, message
     assert seen > 5
+
+
+KEYS = [0, 5, -1, -6, np.int8(2), (1, 0), (slice(1, 3), 1), (2, slice(None, None, -1))]
+ENDS = [None, -9, -2, 0, 3, 9]
+
+
+def test_rows_are_read_by_index_and_slice():
+    values = np.arange(18).reshape(6, 3)
+    array = holding(values)
+    slices = [
+        slice(*ends, step) for ends in itertools.product(ENDS, ENDS) for step in (1, 2, -1, -4)
+    ]
+    for key in [*KEYS, *slices]:
+        assert np.array_equal(array[key], values[key]), key
+    assert [row.tolist() for row in array] == values.tolist()
+    assert holding(np.array([1.5]))[0] == 1.5
+    for key in [6, -7, 1 << 70]:
+        with pytest.raises(IndexError, match="among 6"):
+            array[key]
+    for key in [1.0, [1, 2], np.array([1]), True, None, "a", ...]:
+        with pytest.raises(TypeError, match="an index or a slice"):
+            array[key]
+
+
+def test_rows_are_replaced_by_index_and_slice():
+    array = holding(np.zeros((4, 2), "i4"))
+    array[-1] = [1, 2]
+    array[:2] = np.array([[3, 4], [5, 6]], "i4")
+    for key, rows, kind in [
+        (slice(0, 2), [7, 7], ValueError),
+        (slice(0, 4, 2), [[7, 7]] * 2, ValueError),
+        (0, [7, 7, 7], ValueError),
+        (0, np.ones(2), TypeError),
+        (4, [7, 7], IndexError),
+    ]:
+        with pytest.raises(kind):
+            array[key] = rows
+    assert array.read().tolist() == [[3, 4], [5, 6], [0, 0], [1, 2]]
+
+
+def test_hidden_values_are_refused():
+    array, hidden = holding(np.ones((0, 3))), np.ma.masked_equal([1.0, -9999, 3], -9999)
+    for rows, where in [(hidden, None), ([hidden], None), (np.ones((3, 3)), hidden < 5)]:
+        with pytest.raises(ValueError, match="a mask hides"):
+            array.append(rows, where=where)
+    array.append(np.ma.masked_equal([1.0, 2, 3], -9999))
+    assert array.read().tolist() == [[1, 2, 3]]
+
+
+def test_a_view_cannot_be_duplicated():
+    array = holding(np.arange(2))
+    for duplicate in [copy.deepcopy, pickle.dumps]:
+        with pytest.raises(TypeError, match="only an address"):
+            duplicate(array.view())
+    array.append(copy.copy(array.view()))
+    assert array.read().tolist() == [0, 1, 0, 1]
+
+
+def test_a_vector_type_is_refused_with_advice():
+    with pytest.raises(TypeError, match=re.escape("Array('float32', (3,))")):
+        gpuvec.Array(ctypes.c_float * 3)  # as Warp's vec3 is
+
+
+def test_a_pickle_loads_onto_another_device():
+    saved = pickle.dumps({"rows": [holding(np.arange(3), max_rows=5)]})
+    for device in ["cpu", DEVICE]:
+        (array,) = gpuvec.load(io.BytesIO(saved), device=device)["rows"]
+        assert (array.device, array.read().tolist()) == (
+            gpuvec.Array("u1", device=device).device,
+            [0, 1, 2],
+        )
+        with failing("FULL"):
+            array.resize(6)
+
+
+def test_a_pickle_from_a_missing_gpu_says_how_to_load_it():
+    saved = PICKLE.replace(b"ceJ\xff\xff\xff\xff", b"ceK\x63")
+    with failing("NO_DEVICE", 'gpuvec.load(file, device="cpu")'):
+        pickle.loads(saved)
+    assert gpuvec.load(io.BytesIO(saved), device="cpu").shape == (2, 2)
+
+
+@on_driver
+def test_rows_on_a_gpu_go_into_an_array_on_the_cpu():
+    source, array = holding(np.arange(3)), gpuvec.Array("i8", device="cpu")
+    lender = SimpleNamespace(
+        __dlpack__=source.__dlpack__, __dlpack_device__=source.__dlpack_device__
+    )
+    array.append(source)
+    array.append(lender, where=holding(np.array([False, True, True])))
+    assert array.read().tolist() == [0, 1, 2, 1, 2]
+
+
+@on_driver
+def test_a_push_that_is_dropped_ends_and_a_sink_keeps_no_array():
+    array = holding(np.arange(3))
+    push = array.push()
+    sink = push.__enter__()
+    del push
+    array.append([3])
+    with contextlib.ExitStack() as stack:
+        sink = stack.enter_context(array.push())
+    del array
+    gpuvec.empty_cache()
+    with pytest.raises(ValueError, match="ended"):
+        sink.order(1)
+    with pytest.raises(TypeError, match=r"gpuvec\.Array"):
+        holding(np.arange(3)).push([1, 2, 3])

@@ -2,13 +2,14 @@
 
 import copy
 import io
+import itertools
 import pickle
 
 import gpuvec.transformers
 import pytest
 import torch
 from gpuvec.transformers import GrowingCache
-from support import DEVICE, on_gpu
+from support import DEVICE, interrupted_at, on_gpu
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -284,14 +285,6 @@ def test_a_token_that_does_not_fit_is_refused_and_loses_nothing(misfit, side):
     assert all(map(torch.equal, ours.update(token, -token, 0), theirs.update(token, -token, 0)))
 
 
-def test_it_decodes_without_dlpacks_table_of_functions(model, monkeypatch):
-    store = gpuvec._library.native().gpuvec_python_store_function(None)
-    assert store is None
-    monkeypatch.setattr(gpuvec.transformers, "_store", store)
-    expected = generate(model, DynamicCache(), prompt())
-    assert torch.equal(generate(model, GrowingCache(), prompt()), expected)
-
-
 def test_a_lazy_conjugate_is_stored_by_value():
     cache, token = GrowingCache(), torch.full((1, 2, 1, 4), 1j, device=DEVICE)
     for _ in range(3):
@@ -330,3 +323,56 @@ def test_writing_at_a_position_adds_no_token_while_decoding():
         cache.update(-token, -token, 0)
     assert cache.get_seq_length() == 3
     assert torch.equal(cache.layers[0].keys[:, :, 1:2], -token)
+
+
+def test_a_lazy_sign_is_stored_by_value():
+    token = torch.full((1, 2, 1, 4), 2.0, device=DEVICE)
+    keys, _ = decoding(GrowingCache, token).update(torch._neg_view(token), token, 0)
+    assert keys[0, 0, :, 0].tolist() == [2, 3, 4, -2]
+
+
+def test_a_parameter_that_is_put_into_a_layer_gets_its_gradient_and_is_followed():
+    found = []
+    for kind in (GrowingCache, DynamicCache):
+        cache, x = kind(), torch.ones(1, 1, 2, 2, device=DEVICE)
+        key = torch.nn.Parameter(x.clone())
+        with torch.no_grad():
+            cache.update(x, x, 0)
+            cache.layers[0].keys = key
+            key *= 3
+        cache.update(x.clone().requires_grad_(), x, 0)[0].square().sum().backward()
+        with torch.no_grad():
+            found.append((key.grad, cache.update(x, x, 0)))
+    torch.testing.assert_close(*found)
+
+
+def test_after_a_reset_it_is_as_new(model):
+    cache = GrowingCache(config=model.config)
+    first = generate(model, cache, prompt())
+    address = cache.layers[0].keys.data_ptr()
+    cache.reset()
+    assert (cache.is_initialized, cache.layers[0].keys) == (False, None)
+    assert torch.equal(generate(model, cache, prompt()), first)
+    assert cache.layers[0].keys.data_ptr() == address
+
+
+CACHE_STEPS = {
+    "update": lambda cache, token: cache.update(token, -token, 0),
+    "extend": lambda cache, token: cache.extend(1),
+    "reset": lambda cache, token: cache.reset(),
+}
+
+
+@pytest.mark.parametrize("step", CACHE_STEPS)
+def test_ctrl_c_at_every_line_leaves_keys_and_values_together(step):
+    token = torch.randn(1, 2, 1, 8, device=DEVICE)
+    expected = decoding(DynamicCache, token).layers[0]
+    for nth in itertools.count():
+        cache = decoding(GrowingCache, token, max_tokens=100)
+        interrupted = interrupted_at(nth, CACHE_STEPS[step], cache, token)
+        length = cache.get_seq_length()
+        keys, values = cache.update(token, token, 0)
+        assert keys.shape[2] == values.shape[2] == length + 1
+        assert length == 0 or torch.equal(values[:, :, :3], expected.values)
+        if not interrupted:
+            break

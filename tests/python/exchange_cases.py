@@ -298,3 +298,81 @@ def test_a_capture_is_not_spoiled(driver):
     driver.end_capture()
     gpuvec.empty_cache()
     assert [driver.is_mapped(address) for address in addresses] == [False, False, True]
+
+
+@on_driver
+def test_sync_waits_for_work_on_views(driver):
+    array = holding(np.zeros(100, "u1"))
+    address = array.__cuda_array_interface__["data"][0]
+    driver.stall()
+    driver.fill(address, 3, 100)
+    array.sync()
+    assert not driver.busy()
+
+
+@on_fake
+def test_many_middling_arrays_leave_room_when_dropped(driver):
+    arrays = [gpuvec.Array("u1", device=0) for _ in range(60)]
+    for array in arrays:
+        array.reserve(16 * MIB)
+    addresses = [tensor_in(array.view(1).__dlpack__(stream=-1)).data for array in arrays]
+    driver.stall()
+    del arrays, array
+    assert sum(map(driver.is_mapped, addresses)) <= 20
+
+
+def test_any_number_of_views_may_be_dropped_on_foreign_threads():
+    arrays, libc = [holding(np.arange(3)) for _ in range(100)], ctypes.PyDLL(None)
+    alive, capsules = list(map(weakref.ref, arrays)), [array.__dlpack__() for array in arrays]
+    del arrays
+    used, thread = ctypes.c_char_p(b"used_dltensor"), ctypes.c_ulong()
+    # This thread keeps the GIL while it waits, as one of a framework's callers may.
+    for capsule in capsules:
+        address = pointer_in(capsule, b"dltensor")
+        ctypes.pythonapi.PyCapsule_SetName(ctypes.py_object(capsule), used)
+        deleter = ctypes.c_void_p.from_address(address + 56)
+        assert (
+            libc.pthread_create(ctypes.byref(thread), None, deleter, ctypes.c_void_p(address)) == 0
+        )
+        libc.pthread_join(thread, None)
+    for _ in range(1000):
+        time.sleep(0.01 if any(array() is not None for array in alive) else 0)
+    assert all(array() is None for array in alive)
+
+
+@on_cpu
+def test_numpy_is_refused_a_conversion_without_a_copy():
+    pytest.importorskip("ml_dtypes")
+    array = gpuvec.Array("bfloat16", device="cpu")
+    array.append([1.5])
+    with pytest.raises(ValueError, match="without a copy"):
+        array.__array__("f4", copy=False)
+    assert np.asarray(array, "f4").tolist() == [1.5]
+
+
+def grant_a_pool():
+    """As PyTorch uses the allocator: one segment is made before the grant, and one after."""
+
+    class Piece(ctypes.Structure):
+        _fields_ = (
+            ("bytes", ctypes.c_size_t),
+            ("kinds", ctypes.c_uint),
+            ("readers", ctypes.c_uint),
+            ("writers", ctypes.c_uint),
+        )
+
+    state, library = gpuvec.Array("u1", device=0, max_rows=1), gpuvec._library
+    module, fake = ctypes.CDLL(library.NATIVE), ctypes.CDLL("libcuda.so.1")
+    module.gpuvec_python_allocate.restype, fake.fake_piece_at.restype = ctypes.c_void_p, Piece
+    segments = [ctypes.c_void_p(module.gpuvec_python_allocate(ctypes.c_size_t(MIB), 0, None))]
+    assert fake.fake_piece_at(segments[0]).writers == 0b01
+    library.native.pool_grant(gpuvec._array.handle_of(state), 1)
+    segments += [ctypes.c_void_p(module.gpuvec_python_allocate(ctypes.c_size_t(MIB), 0, None))]
+    for segment in segments:
+        assert fake.fake_piece_at(segment).writers == 0b11
+        module.gpuvec_python_free(segment, ctypes.c_size_t(MIB), 0, None)
+
+
+@on_fake
+def test_a_pool_can_be_opened_to_another_gpu():
+    run_apart(grant_a_pool, GPUVEC_FAKE_GPUS="2")

@@ -1,3 +1,5 @@
+python_tests += tests/python/test_package.py
+
 # tests/interop/test_python.py runs these cases against an installed copy, once for each target.
 EXTRA_DIST += \
 	tests/python/array_cases.py \
@@ -5,6 +7,7 @@ EXTRA_DIST += \
 	tests/python/cache_cases.py \
 	tests/python/cupy_cases.py \
 	tests/python/exchange_cases.py \
+	tests/python/interrupt_cases.py \
 	tests/python/jax_cases.py \
 	tests/python/sharing_cases.py \
 	tests/python/support.py \

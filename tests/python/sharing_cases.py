@@ -114,3 +114,47 @@ def test_following_can_be_interrupted(path):
     signal.signal(signal.SIGALRM, before)
     assert time.monotonic() - start < 100
     array.close()
+
+
+LAST_WORDS = """
+import multiprocessing, sys
+
+def write():
+    global rows
+    import gpuvec
+    rows = gpuvec.Array("int32", device=sys.argv[2], shared=sys.argv[1])
+    print(flush=True)
+    sys.stdin = open(0, closefd=False)
+    rows.resize(int(input()))
+    rows.publish()
+
+if sys.argv[3] == "worker":
+    multiprocessing.get_context("fork").Process(target=write).start()
+else:
+    write()
+    sys.kept_to_the_end = [rows]
+    sys.kept_to_the_end.append(sys.kept_to_the_end)
+"""
+
+
+@pytest.mark.parametrize("process", ["worker", "main"])
+def test_the_last_publication_of_a_process_arrives(path, process):
+    rows = 1 << (30 if TARGET == "gpu" else 20)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [sys.executable, "-c", LAST_WORDS, path, DEVICE, process]
+    with subprocess.Popen(command, env={**os.environ, "GPUVEC_FAKE_LEAKS": "1"}, **pipes) as writer:
+        assert writer.stdout.readline()
+        reader = gpuvec.attach(path)
+        writer.communicate(b"%d\n" % rows)
+    assert reader.follow(rows, timeout=100) == rows
+
+
+def test_the_old_capsule_cannot_write_to_a_reader(path):
+    array = holding(np.arange(3), shared=path)
+    array.publish(wait=True)
+    reader = gpuvec.attach(path)
+    with pytest.raises(BufferError, match="read-only"):
+        reader.__dlpack__(copy=False)
+    with pytest.warns(RuntimeWarning, match="this is a copy"):
+        reader.__dlpack__()
+    assert "versioned" in repr(reader.__dlpack__(max_version=(1, 0), copy=False))

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import sys
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 import gpuvec
@@ -37,6 +38,39 @@ def failing(status, words=""):
     assert found[0] is gpuvec.Status[status], found
     assert words in found[1]
     assert "gpuvec_" not in found[1]
+
+
+def interrupted_at(nth, function, *arguments):
+    """Raises KeyboardInterrupt at the nth point in the package, and says whether there was one.
+
+    The points are its lines, and the returns from calls into C. A signal that arrives in the midst
+    of such a call is raised there.
+    """
+    package, passed = os.path.dirname(gpuvec.__file__), 0
+
+    def count(frame, event, _):
+        nonlocal passed
+        if event in ("line", "c_return") and frame.f_code.co_filename.startswith(package):
+            passed += 1
+            if passed == nth + 1:
+                raise KeyboardInterrupt
+        return count
+
+    try:
+        sys.settrace(count)
+        sys.setprofile(count)
+        # A tracer that raises within an `except` leaves that exception current. A generator has
+        # an exception state of its own, which ends with it.
+        next(function(*arguments) for _ in "1")
+        sys.settrace(None)  # an interrupt that met a finalizer comes again, by this line
+    except KeyboardInterrupt:
+        assert passed > nth
+    else:
+        assert passed <= nth, "the interrupt was lost"
+    finally:
+        sys.settrace(None)
+        sys.setprofile(None)
+    return passed > nth
 
 
 class Driver:

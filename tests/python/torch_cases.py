@@ -1,14 +1,18 @@
 """With PyTorch, on the CPU or a GPU."""
 
 import gc
+import itertools
+import subprocess
+import sys
 import weakref
+from multiprocessing.reduction import ForkingPickler
 
 import gpuvec
 import gpuvec.torch
 import numpy as np
 import pytest
 import torch
-from support import DEVICE, MIB, Driver, failing, on_gpu
+from support import DEVICE, MIB, Driver, failing, interrupted_at, on_gpu
 
 CYCLES = 1_000_000_000  # half a second
 
@@ -202,20 +206,18 @@ def test_pools_are_apart_and_can_discard():
 
 
 @on_gpu
-def test_a_failed_waking_loses_nothing(monkeypatch):
+def test_alone_a_failed_waking_loses_nothing():
     pool = gpuvec.torch.Pool()
     with pool:
         tensors = [torch.full((8 * MIB,), i, device=DEVICE) for i in range(3)]
     pool.suspend()
-    resume, calls = gpuvec.torch.lib.gpuvec_resume, []
-
-    def second_fails(*arguments):
-        calls.append(None)
-        return resume(*arguments) if len(calls) < 2 else gpuvec.Status.NO_MEMORY
-
-    with monkeypatch.context() as patch, pytest.raises(gpuvec.OutOfMemoryError):
-        patch.setattr(gpuvec.torch.lib, "gpuvec_resume", second_fails)
-        pool.resume()
+    gc.collect()
+    gpuvec.empty_cache()
+    torch.cuda.empty_cache()
+    with gpuvec.Array("u1", device=DEVICE) as ballast:
+        ballast.reserve(torch.cuda.mem_get_info()[0] - 140 * MIB)  # room for some of them
+        with failing("NO_MEMORY"):
+            pool.resume()
     assert (pool.suspended, pool.bytes_held) == (True, 0)
     pool.resume()
     assert [int(tensor.sum()) for tensor in tensors] == [0, 8 * MIB, 16 * MIB]
@@ -232,7 +234,6 @@ def test_a_pool_can_be_dropped_anywhere(driver):
         del dropped
     torch.cuda.empty_cache()
     assert not driver.is_mapped(address)
-    assert not gpuvec._library.native().gpuvec_python_segment(address)
 
 
 @on_gpu
@@ -248,3 +249,94 @@ def test_alone_an_idle_cache_makes_room():
     del array
     assert len(torch.empty(most, dtype=torch.uint8, device=DEVICE)) == most
     torch.cuda.empty_cache()
+
+
+def test_a_parameter_made_of_a_view_is_guarded():
+    array = holding(torch.arange(3.0, device=DEVICE))
+    loss = torch.nn.Parameter(gpuvec.torch.view(array)).square().sum()
+    with failing("INVALID"):
+        array.erase(2, 2)
+    loss.backward(retain_graph=True)
+    with torch.inference_mode():
+        array[0] = 5.0
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_ctrl_c_cannot_hide_a_change_from_autograd():
+    for nth in itertools.count():
+        array = holding(torch.arange(3.0, device=DEVICE))
+        view = gpuvec.torch.view(array)
+        before = view._version
+        interrupted = interrupted_at(nth, array.erase, 0)
+        assert (view._version != before) == (len(array) == 2)
+        if not interrupted:
+            break
+
+
+class Wrapper(torch.Tensor):
+    """Has no memory of its own, like the result of a collective that is not awaited yet."""
+
+    @staticmethod
+    def __new__(cls, inner):
+        made = cls._make_wrapper_subclass(cls, inner.shape, dtype=inner.dtype, device=inner.device)
+        made.wrapped = inner
+        return made
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, arguments=(), options=None):
+        result = function(*(getattr(each, "wrapped", each) for each in arguments), **options or {})
+        return cls(result) if function is torch.ops.aten.detach.default else result
+
+
+@pytest.mark.parametrize("device", ["cpu", DEVICE])
+def test_any_dense_tensor_is_appended_by_value(device):
+    values = torch.eye(2, device=DEVICE)
+    array = gpuvec.Array("f4", (2,), device=device)
+    for rows in [values, Wrapper(values), torch.nn.Parameter(values), values]:
+        array.append(rows, where=values[0] >= 0)
+        array.append(rows)
+    assert array.read().tolist() == values.tolist() * 8
+    with pytest.raises(TypeError, match="dense"):
+        array.append(values.to_sparse())
+
+
+def test_torch_load_takes_arrays_and_maps_them(tmp_path):
+    file = tmp_path / "saved.pt"
+    torch.save({"rows": holding(torch.arange(3, device=DEVICE))}, file)
+    there = gpuvec.Array("u1", device=DEVICE).device
+    for mapping, device in [
+        (None, there),
+        ("cpu", gpuvec.CPU),
+        (torch.device("cpu"), gpuvec.CPU),
+        ({DEVICE: "cpu"}, gpuvec.CPU),
+        (lambda storage, _: storage, gpuvec.CPU),
+        (lambda *_: None, there),
+    ]:
+        array = torch.load(file, map_location=mapping)["rows"]
+        assert (array.device, array.read().tolist()) == (device, [0, 1, 2])
+    with failing("NO_DEVICE"):
+        torch.load(file, map_location="cuda:99")
+    script = "import gpuvec, sys, torch; print(torch.load(sys.argv[1], 'cpu')['rows'].read())"
+    assert subprocess.check_output([sys.executable, "-c", script, file], text=True) == "[0 1 2]\n"
+
+
+@on_gpu
+def test_sending_a_view_to_another_process_names_the_cause():
+    view = torch.from_dlpack(holding(torch.ones(3, device=DEVICE)))
+    with pytest.raises(RuntimeError, match=r"gpuvec\.attach"):
+        ForkingPickler.dumps(view)
+
+
+@on_gpu
+def test_alone_an_idle_cache_makes_room_for_a_push_and_before_a_spill():
+    def fill_the_cache():
+        torch.empty(torch.cuda.mem_get_info()[0] - 128 * MIB, dtype=torch.uint8, device=DEVICE)
+
+    array = gpuvec.Array("u1", device=DEVICE, spill=(None, 4096 * MIB))
+    fill_the_cache()
+    with array.push():
+        assert torch.cuda.mem_get_info()[0] > 2048 * MIB
+    fill_the_cache()
+    array.resize(2048 * MIB)
+    assert array.bytes_spilled == 0

@@ -9,12 +9,15 @@ This package needs only NumPy, and imports no framework. gpuvec.torch has a pool
 give its memory back, and gpuvec.transformers a key-value cache.
 """
 
-from ._array import Array, attach
+import functools
+
+from ._array import Array, _restore, attach, load
 from ._errors import EndedError, Error, OutOfMemoryError, Status
-from ._library import AUTO, CPU, get_include, version
-from ._pickle import _restore
+from ._frameworks import AUTO, CPU
+from ._hooks import introduce_to_torch, when_torch_is_loaded
+from ._library import get_include, version
 from ._push import Sink
-from ._release import empty_cache
+from ._rows import empty_cache
 from ._view import View
 
 __all__ = [
@@ -30,9 +33,13 @@ __all__ = [
     "attach",
     "empty_cache",
     "get_include",
+    "load",
 ]
 __version__ = version()
 
 # Pickles and tracebacks name these by the package, so that its inner modules are free to change.
 for _named in (Array, EndedError, Error, OutOfMemoryError, Sink, Status, View, _restore):
     _named.__module__ = __name__
+
+
+when_torch_is_loaded(functools.partial(introduce_to_torch, restore=_restore))

@@ -3,34 +3,35 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 import os
+import pickle
 import sys
-import threading
 import time
-import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import IO, TYPE_CHECKING, Any, SupportsIndex, cast
 
 import numpy as np
 
-from . import _dlpack, _frameworks, _options, _pickle, _push
-from ._errors import Status, error
-from ._frameworks import LEGACY
-from ._library import AUTO, CPU, check, lib, open_device, size
-from ._memory import Memory
-from ._release import dropped, release_dropped
-from ._sources import Hold, Source, locate
+from . import _dlpack, _frameworks, _pickle, _rows
+from ._errors import EndedError
+from ._frameworks import AUTO, CPU, LEGACY, Stream
+from ._library import native, size
+from ._push import Push, Sink
+from ._rows import Rows
+from ._sources import Source, locate
 from ._types import Type, type_of
-from ._view import View
+from ._view import View, interface
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 _BOOL = type_of("bool")
 _MASK_TYPES = (_BOOL, type_of("uint8"))
-_FOLLOW_SLICE = 0.05  # seconds between chances for Ctrl-C and other threads
+_FOLLOW_SLICE = 0.05  # seconds between chances for Ctrl-C
 
 
 class Array:
@@ -39,17 +40,22 @@ class Array:
     `dtype` is a name or a dtype of NumPy, PyTorch, CuPy or JAX, also bfloat16 or a float8.
     `device` is "cuda:N", "cuda", "cpu", a framework's device, a GPU's index, CPU or AUTO.
 
-    max_rows      The most that it can hold. By default it reserves addresses for all of the
-                  device's memory, so set this if there are many hundreds of arrays.
+    max_rows      The most that it can hold. By default that is all of the device's memory,
+                  or less once the process has many hundreds of arrays.
     spill         (device_bytes, host_bytes): past the first, or with None when the card is full,
                   it grows on into at most the second of the host's memory.
     compressible  Asks for memory that the GPU compresses, which is faster for sparse data.
     shared        The path of a Unix socket at which other processes can attach().
-    push_timeout  The longest that a pushing kernel waits for memory, in seconds; 1 by default.
+    push_timeout  The longest that a pushing kernel waits for memory, in seconds.
 
     Work is queued on the current stream of PyTorch or CuPy. Threads may share an array. Its memory
     is freed with its last reference or view, after the GPU's earlier work and without waiting.
     """
+
+    # The older interfaces hold this object, and never say when they are done with its memory.
+    _lent_for_good: Rows | None = None
+    # What the last plain tensor on the GPU was like: see _append_tensor().
+    _expected: tuple[Any, ...] = (None,)
 
     def __init__(
         self,
@@ -63,34 +69,37 @@ class Array:
         shared: str | os.PathLike[str] | None = None,
         push_timeout: float | None = None,
     ) -> None:
-        kind, shape = type_of(dtype), tuple(map(size, row_shape))
-        options = _options.Options(max_rows, spill, compressible, push_timeout)
         index = _frameworks.device_index(device)
-        self._adopt(_options.create(kind, shape, index, options, shared), kind, shape)
-        self._options, self._asked_device = options, index
-
-    def _adopt(self, memory: Memory, kind: Type, row_shape: tuple[int, ...]) -> None:
-        self._memory: Memory | None = memory  # None once closed
-        self._type = kind
-        self._row_shape = row_shape
-        self._index = self._asked_device = memory.index
-        self._options = _options.Options()
-        self._lock = threading.RLock()
-        self._views: weakref.WeakSet[View] = weakref.WeakSet()
-        # The older interfaces hold this object, and never say when they are done with its memory.
-        self._lent_for_good: Memory | None = None
-        self._version: Any = None  # a tensor with the version counter of gpuvec.torch.view()
-        self._tensor_class: type | None = None  # set with the rest by _expect_more_like()
-        self._read_only = self._suspended = self._pushing = False
+        options = _rows.Options(index, max_rows, spill, compressible, push_timeout)
+        self._rows = _rows.create(type_of(dtype), tuple(map(size, row_shape)), options, shared)
 
     def __len__(self) -> int:
-        return self._ask(lib.gpuvec_size)
+        return int(native.size(self._rows.handle))
 
     def __repr__(self) -> str:
-        place = "the CPU" if self._index == CPU else f"GPU {self._index}"
-        with self._lock:
-            state = "closed" if self.closed else f"shape {self.shape}"
-        return f"<gpuvec.Array of {self._type.name}, {state}, on {place}>"
+        place = "the CPU" if self.device == CPU else f"GPU {self.device}"
+        try:
+            state = f"shape {self.shape}"
+        except ValueError:
+            state = "closed"
+        return f"<gpuvec.Array of {self._rows.type.name}, {state}, on {place}>"
+
+    def __getitem__(self, key: Any) -> Any:
+        """As read()[key], for a key that begins with an index or a slice. It reads only their span."""
+        first, *rest = key if isinstance(key, tuple) and key else (key,)
+        chosen = self._choose(first)
+        low, high = sorted([chosen[0], chosen[-1]]) if chosen else (0, -1)
+        host = self._rows.read(low, high + 1 - low, self._rows.type.require_numpy())
+        return host[(slice(None, None, chosen.step) if isinstance(first, slice) else 0, *rest)]
+
+    def __setitem__(self, key: SupportsIndex | slice, rows: Any) -> None:
+        """Replaces a row, or a slice of adjacent rows, with what append() would take. It waits."""
+        chosen, source = self._choose(key), self._locate(rows)
+        if chosen.step != 1:
+            raise ValueError("only adjacent rows can be replaced")
+        if self._count(source) != len(chosen):
+            raise ValueError(f"cannot put {self._count(source)} rows in place of {len(chosen)}")
+        native.write(self._rows.handle, chosen.start, len(chosen), source.address, _streams(source))
 
     def __enter__(self) -> Self:
         return self
@@ -105,143 +114,112 @@ class Array:
         return self.copy()
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        return _pickle.reduce(self, int(protocol))
+        return _restore, _pickle.arguments(self._rows, int(protocol))
 
     @property
     def dtype(self) -> np.dtype[Any] | str:
         """NumPy's dtype. For bfloat16 and float8 without the package ml_dtypes, their name."""
-        dtype = self._type.numpy()
-        return self._type.name if dtype is None else dtype
+        dtype = self._rows.type.numpy()
+        return self._rows.type.name if dtype is None else dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The number of rows, and then the shape of one."""
-        return (len(self), *self._row_shape)
+        return (len(self), *self._rows.row_shape)
 
     @property
     def row_shape(self) -> tuple[int, ...]:
         """The shape of one row."""
-        return self._row_shape
+        return self._rows.row_shape
 
     @property
     def device(self) -> int:
         """The GPU's index, or CPU."""
-        return self._index
+        return self._rows.index
 
     @property
     def capacity(self) -> int:
         """How many rows it can hold before it must take more memory."""
-        return self._ask(lib.gpuvec_capacity)
+        return int(native.capacity(self._rows.handle))
 
     @property
     def bytes_held(self) -> int:
         """With spare capacity. PyTorch's and CuPy's own statistics do not count it."""
-        return self._ask(lib.gpuvec_bytes_held)
+        return int(native.bytes_held(self._rows.handle))
 
     @property
     def bytes_spilled(self) -> int:
         """The part of bytes_held that is in the host's memory."""
-        return self._ask(lib.gpuvec_bytes_spilled)
+        return int(native.bytes_spilled(self._rows.handle))
 
     @property
     def read_only(self) -> bool:
-        """Whether it came from attach()."""
-        return self._read_only
+        """Whether it came from attach(), and is not closed."""
+        return bool(native.state(self._rows.handle) == _rows.READING)
 
     @property
     def suspended(self) -> bool:
-        """Whether it is between suspend() and resume()."""
-        return self._suspended
+        """Whether it is between suspend() and resume(), and not closed."""
+        return bool(native.state(self._rows.handle) == _rows.SUSPENDED)
 
     @property
     def closed(self) -> bool:
         """Whether close() has been called."""
-        return self._memory is None
+        return bool(native.closed(self._rows.handle))
 
     def append(self, rows: Any, where: Any = None) -> None:
         """Copies a batch of rows, or one row, to the end. Their dtype must be the array's.
 
-        The rows may be a tensor of any framework, on this GPU or the host. The copy is queued after
-        the work that makes them, and autograd does not follow it. Host memory, and an object that
-        has only __cuda_array_interface__, may be reused on return. Python's numbers and lists are
-        converted, unless that would do more than round them.
+        The rows may be a tensor of any framework, on the host or the array's GPU, or for an array
+        on the CPU on any GPU. The copy is queued after the work that makes them, and autograd does
+        not follow it. Host memory, and an object that has only __cuda_array_interface__, may be
+        reused on return. Python's numbers and lists are converted, unless that would do more than
+        round them.
 
         `where` has one bool for each row, and only the rows with True are kept, in order. The call
         then waits, as it must learn their number.
         """
-        if type(rows) is self._tensor_class and where is None and self._append_tensor(rows):
+        if type(rows) is self._expected[0] and where is None and self._append_tensor(rows):
             return
-        memory = self._open()
-        source = locate(rows, self._type, memory, queued=where is None)
-        if source.type != self._type:
-            raise TypeError(f"cannot append {source.type.name} to an array of {self._type.name}")
-        shape = source.shape
-        if shape == self._row_shape:
-            count = 1
-        elif shape and shape[1:] == self._row_shape:
-            count = shape[0]
+        source = self._locate(rows, queued=where is None)
+        handle, count = self._rows.handle, self._count(source)
+        if where is not None:
+            mask = self._locate_mask(where, count)
+            native.append_if(handle, source.address, mask.address, count, _streams(source, mask))
+        elif source.must_wait:
+            native.append_and_wait(handle, source.address, count, _streams(source))
         else:
-            raise ValueError(f"cannot append shape {tuple(shape)} to rows of {self._row_shape}")
-        if where is None:
-            self._append(source, count)
+            native.append(handle, source.address, count, _streams(source), source.capsule)
             self._expect_more_like(rows)
-            return
-        mask = _locate_mask(where, count, memory)
-        with self._lock:
-            stream = _meet(self._open(), source, mask)
-            memory.call(lib.gpuvec_append_if, source.address, mask.address, count, stream)
-            memory.wait()
 
     def extend(self, rows: int) -> None:
         """Adds that many rows without writing them. Fill them through a view."""
-        with self._lock:
-            memory = self._open()
-            memory.call(lib.gpuvec_private_extend, size(rows), memory.use_current())
+        native.extend(self._rows.handle, size(rows))
 
     def resize(self, rows: int) -> None:
         """Makes it that many rows long. New ones are zeros."""
-        with self._lock:
-            if size(rows) <= len(self):
-                self.truncate(rows)
-                return
-            memory = self._open()
-            memory.call(lib.gpuvec_resize, size(rows), memory.use_current())
+        native.resize(self._rows.handle, size(rows))
 
     def reserve(self, rows: int) -> None:
         """Takes the memory for that many rows now."""
-        with self._lock:
-            memory = self._open()
-            memory.call(lib.gpuvec_reserve, size(rows), memory.use_current())
+        native.reserve(self._rows.handle, size(rows))
 
     def truncate(self, rows: int) -> None:
         """Keeps at most that many rows. The memory stays, and later appends show in old views.
 
         Autograd knows of that only for the tensors of gpuvec.torch.view().
         """
-        with self._lock:
-            before = len(self)
-            self._open().call(lib.gpuvec_set_size, min(size(rows), before))
-            if rows < before:
-                self._tell_autograd()
+        native.truncate(self._rows.handle, size(rows))
 
     def keep(self, mask: Any) -> None:
         """Keeps the rows whose bool in `mask` is True, in order and in place. It waits."""
-        source = _locate_mask(mask, len(self), self._open())
-        with self._lock:
-            if math.prod(source.shape) != len(self):
-                raise ValueError("another thread has changed the number of rows")
-            memory = self._open()
-            memory.settle()
-            memory.call(lib.gpuvec_keep_if, source.address, _meet(memory, source))
-            self._tell_autograd()
-            memory.wait()
+        count = len(self)
+        source = self._locate_mask(mask, count)
+        native.keep(self._rows.handle, source.address, count, _streams(source))
 
     def erase(self, first: int, rows: int = 1) -> None:
         """Takes that many rows out from index `first` on, and moves the later ones down."""
-        with self._lock:
-            memory = self._open()
-            memory.call(lib.gpuvec_erase, size(first), size(rows), memory.use_current())
-            self._tell_autograd()
+        native.erase(self._rows.handle, size(first), size(rows))
 
     def read(self, *, bits: bool = False) -> np.ndarray[Any, Any]:
         """A copy on the host, after all that was appended, or written through views on any stream.
@@ -249,14 +227,16 @@ class Array:
         For bfloat16 and float8 NumPy needs the package ml_dtypes. With `bits`, those come as
         unsigned integers instead.
         """
-        raw = bits and not self._type.in_numpy
-        dtype = np.dtype(f"u{self._type.size}") if raw else self._numpy_type()
-        with self._lock:
-            memory = self._open()
-            memory.settle()
-            host = np.empty(self.shape, dtype)
-            memory.call(lib.gpuvec_read, 0, len(host), host.ctypes.data, LEGACY)
-            return host
+        kind = self._rows.type
+        dtype = np.dtype(f"u{kind.size}") if bits and not kind.in_numpy else kind.require_numpy()
+        return self._rows.read(0, len(self), dtype)
+
+    def sync(self) -> None:
+        """Waits for the array's work, and for all that views may have queued on any stream.
+
+        Readers then have all that was published.
+        """
+        native.sync(self._rows.handle)
 
     def view(self, rows: int | None = None) -> View:
         """The first `rows` rows, by default all that there are now, for from_dlpack().
@@ -264,22 +244,21 @@ class Array:
         It may span more rows than exist yet, up to max_rows, so that a captured graph outlives
         growth. Touching a row before it exists is an illegal access, which ends the program.
         """
-        with self._lock:
-            memory = self._open()
-            self._check_awake()
-            rows = len(self) if rows is None else size(rows)
-            reserved = self._ask(lib.gpuvec_private_bytes_reserved)
-            most = self._options.max_rows or reserved // self._ask(lib.gpuvec_element_size)
-            if rows > most:
-                raise ValueError(f"a view of {rows} rows passes max_rows, which is {most}")
-            view = View(self, memory, rows)
-            self._views.add(view)
-            return view
+        lent = self._rows.view(sys.maxsize if rows is None else size(rows))
+        if rows is None:
+            return View(lent, native.rows_viewed(lent.handle), self)
+        limit = lent.options.max_rows or native.bytes_reserved(lent.handle) // native.row_bytes(
+            lent.handle
+        )
+        if rows > limit:
+            raise ValueError(f"a view of {rows} rows passes max_rows, which is {limit}")
+        return View(lent, size(rows), self)
 
     def copy(self, device: Any = None) -> Array:
         """A new array with the same rows and options, here or on `device`. It is not shared."""
-        index = self._asked_device if device is None else _frameworks.device_index(device)
-        return self._copy(self.view(), index)
+        lent = self._rows.view(sys.maxsize)
+        index = lent.options.device if device is None else _frameworks.device_index(device)
+        return _wrap(lent.copy(native.rows_viewed(lent.handle), index))
 
     def shrink_to_fit(self) -> None:
         """Waits, and gives the spare memory back, but for rows that a live view was taken of.
@@ -287,38 +266,18 @@ class Array:
         It cannot see the views of torch.as_tensor() and cupy.asarray() on a GPU: their rows past
         the array's end must not be touched afterwards.
         """
-        with self._lock:
-            memory, rows = self._open(), len(self)
-            memory.settle()
-            viewed = min(max((view._existing for view in self._views), default=0), self.capacity)
-            if viewed <= rows:
-                memory.call(lib.gpuvec_shrink_to_fit, LEGACY)
-                return
-            memory.call(lib.gpuvec_set_size, viewed)
-            try:
-                memory.call(lib.gpuvec_shrink_to_fit, LEGACY)
-            finally:
-                memory.call(lib.gpuvec_set_size, rows)
+        native.shrink(self._rows.handle)
 
     def suspend(self, keep: bool = True) -> None:
         """Waits, and gives the device's memory back. Views must not be used until resume().
 
         The rows wait in the host's memory. Without `keep` they are dropped, and resume as zeros.
         """
-        with self._lock:
-            memory = self._open()
-            memory.settle()
-            memory.call(lib.gpuvec_suspend, 0 if keep else 1, LEGACY)
-            if not keep and not self._suspended:
-                self._tell_autograd()
-            self._suspended = True
+        native.suspend(self._rows.handle, bool(keep))
 
     def resume(self) -> None:
         """Brings the rows back at the same address, so that old views and graphs work again."""
-        with self._lock:
-            memory = self._open()
-            memory.call(lib.gpuvec_resume, memory.use_current())
-            self._suspended = False
+        native.resume(self._rows.handle)
 
     def close(self) -> None:
         """Ends the use of the array. It waits and frees the memory, unless views still need it.
@@ -326,27 +285,27 @@ class Array:
         Then the memory goes with the last of them. After torch.as_tensor() or cupy.asarray() on a
         GPU, it stays for as long as this object does.
         """
-        with self._lock:
-            if self._pushing:
-                raise error(Status.INVALID, "a push is open; leave its `with` block first")
-            if self._memory and not self._views and not self._lent_for_good:
-                self._memory.free()
-            self._memory = None
+        native.close(self._rows.handle)
 
-    def push(self, *columns: Array) -> AbstractContextManager[_push.Sink]:
+    def push(self, *columns: Array) -> AbstractContextManager[Sink]:
         """Lets kernels append within a `with` block, through the Sink that it gives.
 
         Further arrays of the same length grow in step with this one. Entering and leaving the
         block wait for the GPU. If rows were refused, leaving keeps the others and raises an Error
         with Status.FULL.
         """
-        return _push.push([self, *columns])
+        return cast("AbstractContextManager[Sink]", Push(tuple(map(handle_of, (self, *columns)))))
 
-    def publish(self) -> None:
-        """Shows a shared array's rows to its readers, once the work queued so far is done."""
-        with self._lock:
-            memory = self._open()
-            memory.call(lib.gpuvec_publish, memory.use_current())
+    def publish(self, *, wait: bool | None = None) -> None:
+        """Shows a shared array's rows to its readers, once the work queued so far is done.
+
+        With `wait` it returns only then, so the rows arrive however the process ends. That is the
+        default in a worker of multiprocessing, which may end without any cleaning up.
+        """
+        if wait is None:
+            workers = sys.modules.get("multiprocessing")
+            wait = workers is not None and workers.parent_process() is not None
+        (native.publish_and_wait if wait else native.publish)(self._rows.handle)
 
     def follow(self, rows: int = 0, timeout: float | None = None) -> int:
         """Waits until that many rows are published, takes in all there are, and returns len(self).
@@ -360,38 +319,28 @@ class Array:
         before = len(self)
         while True:
             left = max(deadline - time.monotonic(), 0)
-            with self._lock:
-                wait = _options.milliseconds(min(left, _FOLLOW_SLICE))
-                status = lib.gpuvec_follow(self._open().handle, size(rows), wait)
+            wait = _rows.milliseconds(min(left, _FOLLOW_SLICE))
+            try:
+                native.follow(native.view(self._rows.handle, 0), size(rows), wait)
+            except EndedError:
                 # The last rows are news first, and the end is news at the next call.
-                if status == Status.ENDED and len(self) > before:
-                    return len(self)
-                check(status)
-                if len(self) >= rows or left <= _FOLLOW_SLICE:
-                    return len(self)
+                if len(self) == before:
+                    raise
+                return len(self)
+            if len(self) >= rows or left <= _FOLLOW_SLICE:
+                return len(self)
 
     def grant(self, device: Any) -> None:
         """Lets kernels on another GPU of this process use the array, and its later growth."""
-        with self._lock:
-            self._open().call(lib.gpuvec_grant, open_device(_frameworks.device_index(device)))
+        native.grant(self._rows.handle, _frameworks.device_index(device))
 
     def __dlpack_device__(self) -> tuple[int, int]:
         """DLPack's kind of device, and its index."""
-        return _dlpack.device(self._index)
+        return _dlpack.device(self.device)
 
-    def __dlpack__(
-        self,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
+    def __dlpack__(self, **wishes: Any) -> Any:
         """The rows that there are now, for from_dlpack(). See View."""
-        view = self.view()
-        return view.__dlpack__(
-            stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
-        )
+        return self.view().__dlpack__(**wishes)
 
     def __jax_array__(self) -> Any:
         return self.view().__jax_array__()
@@ -402,140 +351,105 @@ class Array:
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         """The rows that there are now. It waits for earlier appends, so any stream may use them."""
-        if self._index == CPU or not self._type.in_numpy:
+        if self.device == CPU or not self._rows.type.in_numpy:
             raise AttributeError("only DLPack can describe these rows")
-        with self._lock:
-            # PyTorch ignores the entry for a stream to wait for, and refuses read-only memory.
-            facts = self.view()._interface(read_only=False)
-            self._lent_for_good = memory = self._open()
-            memory.lend(None)
-            memory.wait()
+        self._lent_for_good = lent = self._rows.view(0)
+        # PyTorch ignores the entry for a stream to wait for, and refuses read-only memory.
+        facts = interface(lent, len(self), read_only=False)
+        native.lend_and_wait(lent.handle)
         return facts if facts["shape"][0] else {**facts, "data": (0, False)}
 
     @property
     def __array_struct__(self) -> Any:
         """NumPy asks for this first, and keeps it, so we learn when its view is gone."""
-        if self._index != CPU or not self._type.in_numpy:
+        if self.device != CPU or not self._rows.type.in_numpy:
             raise AttributeError("NumPy's interface cannot describe these rows")
         return np.asarray(self.view()).__array_struct__
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
         """The rows that there are now, on the CPU."""
-        with self._lock:
-            facts = self.view().__array_interface__
-            self._lent_for_good = self._open()
+        view = self.view()
+        facts = view.__array_interface__
+        self._lent_for_good = self._rows.view(0)
         return facts
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         return self.view().__array__(dtype, copy)
 
-    def _open(self) -> Memory:
-        """Its handle is valid only under the lock."""
-        memory = self._memory
-        if memory is None:
-            raise ValueError("the array is closed")
-        return memory
+    def _choose(self, key: Any) -> range:
+        count = len(self)
+        if isinstance(key, slice):
+            return range(count)[key]
+        if isinstance(key, bool) or np.ndim(key) or not hasattr(key, "__index__"):
+            raise TypeError("rows are chosen by an index or a slice; a view takes other keys")
+        if not -count <= operator.index(key) < count:
+            raise IndexError(f"there is no row {key} among {count}")
+        return range(int(key) % count, int(key) % count + 1)
 
-    def _ask(self, query: Callable[[int], int]) -> int:
-        with self._lock:
-            return query(self._open().handle)
+    def _locate(self, rows: Any, kind: Type | None = None, *, queued: bool = False) -> Source:
+        rows = rows.view() if isinstance(rows, Array) else rows
+        return locate(rows, kind or self._rows.type, self.device, queued=queued)
 
-    def _check_awake(self) -> None:
-        if self._suspended:
-            raise error(Status.INVALID, "the array is suspended; call resume() first")
+    def _locate_mask(self, mask: Any, rows: int) -> Source:
+        source = self._locate(mask, _BOOL)
+        if source.type not in _MASK_TYPES:
+            raise TypeError(f"a mask must be of bool or uint8, not {source.type.name}")
+        if len(source.shape) > 1 or math.prod(source.shape) != rows:
+            raise ValueError(f"a mask of shape {tuple(source.shape)} does not suit {rows} rows")
+        return source
 
-    def _numpy_type(self) -> np.dtype[Any]:
-        dtype = self._type.numpy()
-        if dtype is None:
-            raise TypeError(
-                f"NumPy has no {self._type.name}: install ml_dtypes, or use read(bits=True) or "
-                "another library's from_dlpack()"
-            )
-        return dtype
-
-    def _tell_autograd(self) -> None:
-        if self._version is not None:
-            sys.modules["torch"].autograd.graph.increment_version(self._version)
-
-    def _as_source(self, target: Memory) -> Source:
-        return self.view()._as_source(target)
-
-    def _append(self, source: Source, count: int) -> None:
-        with self._lock:
-            memory, stream = self._open(), source.stream
-            if stream is None or stream != memory.stream:
-                stream = (_meet(memory, source), None)
-            memory.call(lib.gpuvec_append, source.address, count, stream[0])
-            if source.hold is Hold.BY_REFERENCE:
-                memory.keep_until_done(source.owner)
-            elif source.hold:
-                memory.wait()
-        if dropped:
-            release_dropped()
+    def _count(self, source: Source) -> int:
+        """The rows in a source, which must suit the array."""
+        kind, row_shape, shape = self._rows.type, self._rows.row_shape, tuple(source.shape)
+        if source.type != kind:
+            raise TypeError(f"cannot append {source.type.name} to an array of {kind.name}")
+        if shape == row_shape:
+            return 1
+        if not shape or shape[1:] != row_shape:
+            raise ValueError(f"cannot append shape {shape} to rows of {row_shape}")
+        return shape[0]
 
     def _expect_more_like(self, rows: Any) -> None:
-        torch = sys.modules.get("torch")
+        torch = _frameworks.torch_on_gpu()
         if torch and type(rows) is torch.Tensor and rows.is_cuda and not rows.is_complex():
-            self._tensor_type = rows.dtype
-            self._one_row = (1, *self._row_shape)
-            self._current_stream = torch._C._cuda_getCurrentRawStream
-            self._tensor_class = torch.Tensor
+            stream = torch._C._cuda_getCurrentRawStream
+            self._expected = (torch.Tensor, rows.dtype, (1, *self.row_shape), stream)
 
     def _append_tensor(self, rows: Any) -> bool:
-        """The commonest append, which the general way would make slower than torch.cat().
-
-        It takes a plain tensor on the stream of the last one, and leaves all else, failures too.
-        """
-        shape, index = rows.shape, self._index
-        if shape == self._one_row or shape == self._row_shape:
+        """The commonest append, which the general way would make slower than torch.cat()."""
+        _, dtype, one_row, current_stream = self._expected
+        own, shape = self._rows, rows.shape
+        if shape == one_row or shape == own.row_shape:
             count = 1
-        elif shape and tuple(shape)[1:] == self._row_shape:
+        elif shape and tuple(shape)[1:] == own.row_shape:
             count = shape[0]
         else:
             return False
-        if rows.dtype is not self._tensor_type or not rows.is_cuda or rows.get_device() != index:
+        if rows.dtype is not dtype or not rows.is_cuda or rows.get_device() != own.index:
             return False
-        if not rows.is_contiguous() or rows.is_neg() or dropped:
+        if not rows.is_contiguous() or rows.is_neg() or not rows.data_ptr():
             return False
-        stream = self._current_stream(index) or LEGACY
-        with self._lock:
-            memory = self._memory
-            if not memory or not memory.stream or memory.stream[0] != stream:
-                return False
-            return not lib.gpuvec_append(memory.handle, rows.data_ptr(), count, stream)
-
-    def _append_bits(self, rows: np.ndarray[Any, Any]) -> None:
-        self._append(Source(rows, rows.ctypes.data, rows.shape, self._type), len(rows))
-
-    def _copy(self, view: View, index: int) -> Array:
-        options = self._options if index != CPU else self._options._replace(spill=None)
-        copy = Array(self._type.name, self._row_shape, device=index, **options._asdict())
-        copy.reserve(len(view))
-        if self._index in (CPU, copy.device):
-            copy.append(view)
-        else:
-            copy._append_bits(self.read(bits=True)[: len(view)])
-        return copy
+        streams = ((current_stream(own.index) or LEGACY, None),)
+        native.append(own.handle, rows.data_ptr(), count, streams, None)
+        return True
 
 
-def _locate_mask(mask: Any, rows: int, target: Memory) -> Source:
-    source = locate(mask, _BOOL, target)
-    if source.type not in _MASK_TYPES:
-        raise TypeError(f"a mask must be of bool or uint8, not {source.type.name}")
-    if len(source.shape) > 1 or math.prod(source.shape) != rows:
-        raise ValueError(f"a mask of shape {tuple(source.shape)} does not suit {rows} rows")
-    return source
+def _streams(*sources: Source) -> tuple[Stream, ...]:
+    return tuple(source.stream for source in sources if source.stream)
 
 
-def _meet(memory: Memory, *sources: Source) -> int:
-    """Returns a stream that follows the array's own work, and that which makes the sources."""
-    streams = [source.stream for source in sources if source.stream]
-    if not streams:
-        return memory.use_current()
-    for other, _ in streams[1:]:
-        memory.order(other, streams[0][0])
-    return memory.use(streams[0])
+def _wrap(rows: Rows) -> Array:
+    array = Array.__new__(Array)
+    array._rows = rows
+    return array
+
+
+def handle_of(array: Array) -> Any:
+    """For the package's other modules, which call the C module themselves."""
+    if not isinstance(array, Array):
+        raise TypeError(f"a gpuvec.Array is needed, not {type(array).__name__}")
+    return array._rows.handle
 
 
 def attach(
@@ -550,9 +464,8 @@ def attach(
     It is on the writer's device, and has the writer's dtype and row shape. A writer in C names
     neither, and its rows are bytes unless `dtype` says otherwise. EndedError means no writer.
     """
-    memory = _options.attach(path, device)
-    row_bytes = lib.gpuvec_element_size(memory.handle)
-    kind, shape = _options.read_label(memory) or (type_of("uint8"), (row_bytes,))
+    found = _rows.attach(path, None if device is None else _frameworks.device_index(device))
+    kind, shape, row_bytes = found.type, found.row_shape, native.row_bytes(found.handle)
     if dtype is not None and type_of(dtype) != kind:
         kind = type_of(dtype)
         shape = () if kind.size == row_bytes else (row_bytes // kind.size,)
@@ -560,7 +473,20 @@ def attach(
         shape = tuple(map(size, row_shape))
     if kind.size * math.prod(shape) != row_bytes:
         raise ValueError(f"the writer's rows of {row_bytes} bytes are not {shape} of {kind.name}")
-    reader = Array.__new__(Array)
-    reader._adopt(memory, kind, shape)
-    reader._read_only = True
-    return reader
+    found.type, found.row_shape = kind, shape
+    return _wrap(found)
+
+
+def _restore(form: int, facts: dict[str, Any], data: Any, device: Any = None) -> Array:
+    return _wrap(_pickle.restore(form, facts, data, device))
+
+
+def load(file: IO[bytes], *, device: Any) -> Any:
+    """Like pickle.load(), but every Array in the pickle comes to `device`."""
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            found = super().find_class(module, name)
+            return functools.partial(_restore, device=device) if found is _restore else found
+
+    return Unpickler(file).load()

@@ -8,7 +8,8 @@ import math
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from typing import Any
 
-from ._library import CPU, native
+from ._frameworks import CPU
+from ._library import native
 from ._types import Type
 
 # Kinds of device.
@@ -61,16 +62,16 @@ def describe(address: int, index: int, shape: tuple[int, ...], kind: Type) -> Te
 
 def capsule(tensor: Tensor, owner: object, *, versioned: bool, flags: int) -> Any:
     """A capsule that keeps `owner` alive for as long as its consumer needs the memory."""
-    return native().gpuvec_python_capsule(ctypes.addressof(tensor), owner, versioned, flags)
+    return native.capsule(ctypes.addressof(tensor), owner, versioned, flags)
 
 
-def borrow(producer: Any, stream: int | None, copy: bool | None) -> tuple[Any, Tensor]:
+def borrow(producer: Any, stream: int | None, **wishes: Any) -> tuple[Any, Tensor]:
     """Asks for a capsule. It stays unused, so the tensor is valid until the capsule is dropped."""
     try:
-        taken = producer.__dlpack__(stream=stream, max_version=(1, 1), copy=copy)
+        taken = producer.__dlpack__(stream=stream, max_version=(1, 1), **wishes)
     except TypeError:  # before DLPack 1.0 there was only the stream
         taken = producer.__dlpack__(stream=stream)
-    address = native().gpuvec_python_tensor(taken)
+    address = native.tensor(taken)
     if not address:
         raise BufferError(f"{type(producer).__name__} gave no tensor of DLPack 0.x or 1.x")
     return taken, Tensor.from_address(address)

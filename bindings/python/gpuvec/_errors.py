@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import enum
 import re
+from typing import NoReturn
 
 
 class Status(enum.IntEnum):
@@ -35,6 +36,11 @@ class EndedError(Error, EOFError):
 
 _KINDS: dict[int, type[Error]] = {Status.NO_MEMORY: OutOfMemoryError, Status.ENDED: EndedError}
 
+_PAST_THE_END = (
+    ". One cause is a view of more rows than its array has, if it is read whole: by printing, "
+    "saving or torch.compile, whose tuning copies its arguments"
+)
+
 # Applied in order. The last rules take the names that differ only in their prefix.
 _REWRITES = [
     (r"^gpuvec_\w+: ", ""),
@@ -53,6 +59,7 @@ _REWRITES = [
     (r"gpuvec_device_trim\(\)", "empty_cache()"),
     (r"gpuvec_options_set_(\w+)\(\)", r"\1="),
     (r"gpuvec_(\w+\(\))", r"\1"),
+    (r"; restart the program", f"; restart the program{_PAST_THE_END}"),
     (r"; 0 stands for", "; None stands for"),
     (r"(?<![\w/])(?:element|item)(s?)(?![\w/.])", r"row\1"),
 ]
@@ -70,3 +77,9 @@ def error(status: int, message: str) -> Error:
     made = _KINDS.get(status, Error)(message)
     made.status = Status(status)
     return made
+
+
+def fail(status: int, message: bytes) -> NoReturn:
+    """Raises a failure of the C module. A status of 0 stands for a wrong argument."""
+    text = translate(message.decode(errors="replace"))
+    raise error(status, text) if status else ValueError(text)

@@ -8,7 +8,8 @@ import re
 import sys
 from typing import Any
 
-from ._library import AUTO, CPU
+CPU = -1
+AUTO = -2  # GPU 0, or the CPU if there is no usable GPU
 
 # A stream's handle, and an object to keep: CuPy destroys a stream with its last reference.
 Stream = tuple[int, object]
@@ -48,13 +49,13 @@ def cupy_stream(cupy: Any, index: int) -> Stream:
     return stream(current.ptr, current)
 
 
-def current_streams(index: int) -> list[Stream]:
+def current_streams(index: int) -> tuple[Stream, ...]:
     """This thread's current streams on a GPU. One that the program chose comes first."""
     torch, cupy = torch_on_gpu(), _cupy()
     found = [torch_stream(torch, index)] if torch else []
     if cupy:
         found.append(cupy_stream(cupy, index))
-    return sorted(found, key=lambda current: current[0] == LEGACY)
+    return tuple(sorted(found, key=lambda current: current[0] == LEGACY))
 
 
 def empty_caches(index: int) -> None:
@@ -71,6 +72,8 @@ def device_index(device: Any) -> int:
     """Takes an index, CPU, AUTO, a name such as "cuda:0", or a framework's device."""
     if type(device).__module__.startswith("cupy"):
         device = device.id
+    elif hasattr(device, "platform"):  # JAX's
+        device = device.local_hardware_id if device.platform == "gpu" else device.platform
     if not hasattr(device, "__index__"):
         device = _parse_device(str(device))
     index = operator.index(device)

@@ -7,39 +7,41 @@ machine that runs CUDA.
 
 from __future__ import annotations
 
-import math
 import pickle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ._options import Options
-
-if TYPE_CHECKING:
-    from ._array import Array
+from . import _frameworks, _hooks, _rows
+from ._errors import Error, Status, error
+from ._library import native, size, version
+from ._types import type_of
 
 _FORMAT = 1
 
 
-def reduce(array: Array, protocol: int) -> tuple[Any, ...]:
-    """What Array.__reduce_ex__() returns."""
-    data = array.read(bits=True).reshape(-1).view(np.uint8).data
-    facts = {
-        "dtype": array._type.name,
-        "row_shape": array.row_shape,
-        "device": array._asked_device,
-        **array._options._asdict(),
-    }
-    return _restore, (_FORMAT, facts, pickle.PickleBuffer(data) if protocol >= 5 else bytes(data))
+def arguments(rows: _rows.Rows, protocol: int) -> tuple[Any, ...]:
+    """Those of that call."""
+    data = rows.read_bytes(native.size(rows.handle)).data
+    facts = {"dtype": rows.type.name, "row_shape": rows.row_shape, **rows.options._asdict()}
+    return _FORMAT, facts, pickle.PickleBuffer(data) if protocol >= 5 else bytes(data)
 
 
-def _restore(form: int, facts: dict[str, Any], data: Any) -> Array:
-    from . import Array, __version__
-
+def restore(form: int, facts: dict[str, Any], data: Any, device: Any) -> _rows.Rows:
+    """Without a device, it takes the one that torch.load() maps to, or else the saved one."""
     if form != _FORMAT:
-        raise pickle.UnpicklingError(f"gpuvec {__version__} cannot load arrays of format {form}")
-    options = {name: facts[name] for name in Options._fields}
-    array = Array(facts["dtype"], facts["row_shape"], device=facts["device"], **options)
-    row_bytes = array._type.size * math.prod(array.row_shape)
-    array._append_bits(np.frombuffer(data, np.uint8).reshape(-1, row_bytes))
-    return array
+        raise pickle.UnpicklingError(f"gpuvec {version()} cannot load arrays of format {form}")
+    options = _rows.Options(*(facts[name] for name in _rows.Options._fields))
+    if device is None:
+        device = _hooks.mapped_location(options.device)
+    if device is not None:
+        options = options.on(_frameworks.device_index(device))
+    try:
+        rows = _rows.create(type_of(facts["dtype"]), tuple(map(size, facts["row_shape"])), options)
+    except Error as failure:
+        if failure.status is not Status.NO_DEVICE or device is not None:
+            raise
+        advice = 'gpuvec.load(file, device="cpu") or map_location= loads it elsewhere'
+        raise error(failure.status, f"the array was on a GPU, and {failure}; {advice}") from None
+    rows.append_bytes(np.frombuffer(data, np.uint8))
+    return rows

@@ -3,21 +3,14 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from ctypes import byref, c_size_t, c_void_p
-from typing import TYPE_CHECKING
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ._capture import refuse_in_capture
-from ._errors import Status
-from ._frameworks import LEGACY
-from ._library import check, lib, size
-from ._memory import call
-
-if TYPE_CHECKING:
-    from ._array import Array
+from ._library import native, size
 
 _LAYOUT = np.dtype([("opaque", np.uint64, 8)])
 
@@ -29,74 +22,65 @@ class Sink(np.ndarray):
     bytes(sink) is its 64 bytes, and sink.ctypes.data their address.
     """
 
-    refused: int
-    """How many rows had been refused at the last sync(), or at the end of the push."""
+    _record: np.ndarray[Any, Any]  # the sink and the count of refusals, which the C module writes
+    _push: weakref.ref[Push]  # weak, or a sink that is still in a variable would keep the arrays
 
-    _array: Array | None
+    @property
+    def refused(self) -> int:
+        """How many rows had been refused at the last sync(), or at the end of the push."""
+        return int(self._record[-1])
 
     def order(self, blocks: int) -> None:
         """Call it before each launch of that many blocks that use gpuvec_claim_ordered().
 
         It queues work on the current stream, and may be captured.
         """
-        array = self._open()
-        with array._lock:
-            memory = array._open()
-            memory.call(lib.gpuvec_push_order, size(blocks), memory.current()[0][0])
+        native.push_order(*self._arguments(), size(blocks))
 
     def sync(self) -> int:
         """Waits for the GPU and brings the arrays' lengths up to date. Returns `refused`."""
-        status = self._count(lib.gpuvec_push_sync)
-        if status != Status.FULL:
-            check(status)
+        native.push_sync(*self._arguments())
         return self.refused
 
-    def _open(self) -> Array:
-        if self._array is None:
+    def _arguments(self) -> tuple[Any, ...]:
+        push = self._push()
+        if push is None:
             raise ValueError("the push has ended")
-        return self._array
-
-    def _count(self, function: Callable[..., int]) -> int:
-        array, refused = self._open(), c_size_t()
-        with array._lock:
-            memory = array._open()
-            refuse_in_capture(memory.device)
-            # Kernels may push on any stream. If this fails, so does the next call, and says why.
-            lib.gpuvec_private_sync_all(memory.device)
-            status = function(memory.handle, byref(refused), LEGACY)
-        self.refused = refused.value
-        return status
+        return push.arguments
 
 
-def _begin(columns: Sequence[Array]) -> Sink:
-    sink = np.zeros(1, _LAYOUT).view(Sink)
-    with contextlib.ExitStack() as locks:
-        for column in sorted(columns, key=id):
-            locks.enter_context(column._lock)
-        memories = [column._open() for column in columns]
-        for memory in memories:
-            memory.settle()
-        handles = (c_void_p * len(memories))(*(memory.handle for memory in memories))
-        device = memories[0].device
-        call(device, lib.gpuvec_push_begin_columns, handles, len(handles), sink.ctypes.data, LEGACY)
-        for column, memory in zip(columns, memories):
-            memory.lend(None)
-            column._pushing = True
-    sink.refused, sink._array = 0, columns[0]
-    return sink
+class _InC:
+    """A method of Push that runs no Python code once it has been looked up.
+
+    `with` looks both of its methods up first. So Ctrl-C cannot come between the beginning of the
+    push and its block, or between the block and the end of the push.
+    """
+
+    def __init__(self, bind: Callable[[Push], functools.partial[Any]]) -> None:
+        self._bind = bind
+
+    def __get__(self, push: Push | None, owner: object = None) -> Any:
+        if push is None:
+            return self
+        method = self._bind(push)
+        vars(method)["push"] = push  # `with` keeps only the method
+        return method
+
+    def __call__(self, push: Push, *arguments: object) -> Any:
+        return self._bind(push)(*arguments)
 
 
-@contextlib.contextmanager
-def push(columns: Sequence[Array]) -> Iterator[Sink]:
-    """See Array.push()."""
-    sink = _begin(columns)
-    try:
-        # Then kernels may use the sink on any stream.
-        check(lib.gpuvec_sync(columns[0]._open().device, LEGACY))
-        yield sink
-    finally:
-        status = sink._count(lib.gpuvec_push_end)
-        sink._array = None
-        for column in columns:
-            column._pushing = False
-    check(status)
+class Push:
+    """See Array.push(). One that is dropped without being left ends then."""
+
+    def __init__(self, handles: tuple[Any, ...]) -> None:
+        record = np.zeros(9, np.uint64)
+        self.arguments = (handles, record.ctypes.data)
+        self.sink = sink = record[:-1].view(_LAYOUT).view(Sink)
+        sink._record = record
+        sink._push = weakref.ref(
+            self, functools.partial(native.push_abandon, *self.arguments, sink)
+        )
+
+    __enter__ = _InC(lambda push: functools.partial(native.push_begin, *push.arguments, push.sink))
+    __exit__ = _InC(lambda push: functools.partial(native.push_end, *push.arguments))

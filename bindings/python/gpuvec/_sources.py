@@ -4,54 +4,36 @@
 from __future__ import annotations
 
 import ctypes
-import enum
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _dlpack, _frameworks, _types
-from ._frameworks import Stream
-from ._library import CPU
-from ._memory import Memory
+from ._frameworks import CPU, LEGACY_STREAM, Stream
+from ._library import native
 from ._types import Type, type_of
+from ._view import View, existing_rows
 
 
-class Hold(enum.Enum):
-    """How to keep the owner from reusing the memory under a queued copy.
+class Source(NamedTuple):
+    """Dense numbers. Those on the host have no stream, and are ready.
 
-    PyTorch and CuPy need neither way, as they reuse memory in the order of its stream.
+    PyTorch and CuPy reuse memory in the order of its stream, so a queued copy is safe from them.
     """
 
-    BY_REFERENCE = enum.auto()  # DLPack lends it for as long as we keep the capsule
-    BY_WAITING = enum.auto()  # nothing is promised
+    owner: object
+    address: int
+    shape: tuple[int, ...]
+    type: Type
+    stream: Stream | None = None
+    capsule: object = None  # DLPack lends the memory for as long as this is kept
+    must_wait: bool = False  # nothing keeps the owner from reusing the memory
 
 
-class Source:
-    """Dense numbers. Those on the host have no stream, and are ready."""
-
-    __slots__ = ("address", "hold", "owner", "shape", "stream", "type")
-
-    def __init__(
-        self,
-        owner: object,
-        address: int,
-        shape: tuple[int, ...],
-        kind: Type,
-        stream: Stream | None = None,
-        hold: Hold | None = None,
-    ) -> None:
-        self.owner = owner
-        self.address = address
-        self.shape = shape
-        self.type = kind
-        self.stream = stream
-        self.hold = hold
-
-
-def locate(rows: Any, kind: Type, target: Memory, *, queued: bool = False) -> Source:
-    """Only Python's own numbers and sequences are converted to `kind`.
+def locate(rows: Any, kind: Type, target: int, *, queued: bool = False) -> Source:
+    """For an array on the device `target`. Only Python's numbers and lists are converted to `kind`.
 
     `queued` says that the rows will still be needed after the call has returned.
     """
@@ -62,18 +44,23 @@ def locate(rows: Any, kind: Type, target: Memory, *, queued: bool = False) -> So
         return _from_numpy(rows)
     cupy = sys.modules.get("cupy")
     if cupy and isinstance(rows, cupy.ndarray):
-        return _from_cupy(rows, cupy, target)
-    if hasattr(rows, "_as_source"):
-        return rows._as_source(target)
+        return _from_numpy(rows.get()) if target == CPU else _from_cupy(rows, cupy, target)
+    if isinstance(rows, View):
+        return _from_view(rows, target)
     place, index = _dlpack_device(rows)
+    of_jax = isinstance(rows, getattr(sys.modules.get("jax"), "Array", ()))
+    if place in (_dlpack.CUDA, _dlpack.MANAGED) and target == CPU:
+        return (
+            _from_numpy(rows) if of_jax else _from_dlpack(rows, None, dl_device=_dlpack.device(CPU))
+        )
     if place in (_dlpack.CUDA, _dlpack.MANAGED):
         # Managed memory is on no GPU in particular.
-        check_device(target, index if place == _dlpack.CUDA else max(target.index, 0))
+        _check_device(target, index if place == _dlpack.CUDA else target)
+        stream = (*_frameworks.current_streams(target), LEGACY_STREAM)[0]
         # JAX refuses to donate an array that is on loan, so it lends us a copy.
-        copy = queued and isinstance(rows, getattr(sys.modules.get("jax"), "Array", ()))
-        return _from_dlpack(rows, target.current()[0], copy or None)
+        return _from_dlpack(rows, stream, copy=(queued and of_jax) or None)
     if hasattr(rows, "__cuda_array_interface__"):
-        check_device(target, max(target.index, 0))  # the library checks which GPU
+        _check_device(target, max(target, 0))  # the library checks which GPU
         return _from_interface(rows)
     if hasattr(rows, "dtype") and hasattr(rows, "__array__"):
         return _from_numpy(rows)
@@ -82,37 +69,51 @@ def locate(rows: Any, kind: Type, target: Memory, *, queued: bool = False) -> So
     return _from_numpy(_types.convert(rows, kind))
 
 
-def check_device(target: Memory, index: int) -> None:
-    """Refuses rows on a GPU other than the array's."""
-    if index != target.index:
-        place = "the CPU" if target.index == CPU else f"GPU {target.index}"
+def _check_device(target: int, index: int) -> None:
+    if index != target:
+        place = "the CPU" if target == CPU else f"GPU {target}"
         raise ValueError(f"the rows are on another device than the array, which is on {place}")
 
 
 def _from_numpy(rows: Any) -> Source:
+    _types.refuse_masked(rows)
     rows = np.asarray(rows, order="C")
     return Source(rows, rows.ctypes.data, rows.shape, type_of(rows.dtype))
 
 
-def _from_torch(rows: Any, torch: Any, target: Memory) -> Source:
-    # Asking is much quicker than the operations, even where they do nothing.
-    if not rows.is_contiguous() or rows.is_conj() or rows.is_neg():
-        rows = rows.detach().resolve_conj().resolve_neg().contiguous()
-    stream = None
-    if rows.is_cuda:
-        check_device(target, rows.get_device())
-        stream = _frameworks.torch_stream(torch, target.index)
-    else:
-        rows = rows.detach().cpu()
+def _from_view(view: View, target: int) -> Source:
+    rows = existing_rows(view)
+    if rows.index != CPU and target == CPU:
+        host = rows.read_bytes(len(view))
+        return Source(host, host.ctypes.data, view.shape, rows.type)
+    if rows.index != CPU:
+        _check_device(target, rows.index)
+    return Source(rows, native.address(rows.handle), view.shape, rows.type, rows.use())
+
+
+def _from_torch(rows: Any, torch: Any, target: int) -> Source:
+    if rows.layout is not torch.strided:
+        raise TypeError(f"the rows must be dense, and are {rows.layout}")
+    if rows.is_cuda and target != CPU:
+        _check_device(target, rows.get_device())
+    # A subclass may only wrap another tensor, and the lazy signs are not in the bytes.
+    plain = type(rows) is torch.Tensor and rows.data_ptr() and not (rows.is_conj() or rows.is_neg())
+    place = rows.device if rows.is_cuda and target != CPU else torch.device("cpu")
+    if not (plain and rows.is_contiguous() and rows.device == place):
+        _types.refuse_masked(rows)
+        dense = torch.empty(rows.shape, dtype=rows.dtype, device=place)
+        dense.copy_(rows.detach())
+        rows = dense
+    stream = _frameworks.torch_stream(torch, target) if rows.is_cuda else None
     return Source(rows, rows.data_ptr(), rows.shape, type_of(rows.dtype), stream)
 
 
-def _from_cupy(rows: Any, cupy: Any, target: Memory) -> Source:
-    check_device(target, rows.device.id)
+def _from_cupy(rows: Any, cupy: Any, target: int) -> Source:
+    _check_device(target, rows.device.id)
     if not rows.flags.c_contiguous:
         with rows.device:
             rows = rows.copy(order="C")
-    stream = _frameworks.cupy_stream(cupy, target.index)
+    stream = _frameworks.cupy_stream(cupy, target)
     return Source(rows, rows.data.ptr, rows.shape, type_of(rows.dtype), stream)
 
 
@@ -131,14 +132,16 @@ def _has_gaps(shape: tuple[int, ...], strides: Sequence[int], unit: int) -> bool
     )
 
 
-def _from_dlpack(rows: Any, stream: Stream | None, copy: bool | None = None) -> Source:
-    capsule, tensor = _dlpack.borrow(rows, stream and stream[0], copy)
+def _from_dlpack(rows: Any, stream: Stream | None, **wishes: Any) -> Source:
+    capsule, tensor = _dlpack.borrow(rows, stream and stream[0], **wishes)
+    if not stream and tensor.device_type == _dlpack.CUDA:
+        _check_device(CPU, tensor.device_id)  # a producer before DLPack 1.0 cannot copy to the host
     kind = _types.from_dlpack(tensor.code, tensor.bits, tensor.lanes)
     shape = tuple(tensor.shape[: tensor.ndim])
     strides = tensor.strides[: tensor.ndim] if tensor.strides else []
     address = (tensor.data or 0) + tensor.byte_offset
     if not _has_gaps(shape, strides, 1):
-        return Source(capsule, address, shape, kind, stream, stream and Hold.BY_REFERENCE)
+        return Source(capsule, address, shape, kind, stream, stream and capsule)
     if stream:
         raise ValueError("the rows must be contiguous, in C's order")
     number = memoryview((ctypes.c_char * kind.size).from_address(address))
@@ -153,4 +156,4 @@ def _from_interface(rows: Any) -> Source:
     if _has_gaps(shape, facts.get("strides") or (), kind.size) or facts.get("mask") is not None:
         raise ValueError("the rows must be contiguous, in C's order, and have no mask")
     stream = _frameworks.stream(facts.get("stream"))
-    return Source(rows, facts["data"][0], shape, kind, stream, Hold.BY_WAITING)
+    return Source(rows, facts["data"][0], shape, kind, stream, must_wait=True)

@@ -6,6 +6,7 @@ from __future__ import annotations
 import functools
 import importlib
 import numbers
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,16 @@ class Type(NamedTuple):
         except (ImportError, AttributeError):
             return None
 
+    def require_numpy(self) -> np.dtype[Any]:
+        """The same, with an error in place of None."""
+        dtype = self.numpy()
+        if dtype is None:
+            raise TypeError(
+                f"NumPy has no {self.name}: install ml_dtypes, or use read(bits=True) or another "
+                "library's from_dlpack()"
+            )
+        return dtype
+
 
 _EXTRA = {
     name: Type(name, size, code)
@@ -57,11 +68,18 @@ def type_of(dtype: Any) -> Type:
         dtype = str(dtype).removeprefix("torch.")
     if isinstance(dtype, str) and dtype in _EXTRA:
         return _EXTRA[dtype]
-    dtype = np.dtype(dtype)
+    asked, dtype = dtype, np.dtype(dtype)
+    if dtype.subdtype:  # such as Warp's vectors and matrices
+        raise TypeError(
+            f"{getattr(asked, '__name__', asked)} is several numbers; give the type of one, and a "
+            f"row_shape: Array({dtype.base.name!r}, {dtype.shape})"
+        )
     if dtype.isnative and dtype.name in _EXTRA:
         return _EXTRA[dtype.name]
     if dtype.kind not in _CODES or dtype.isbuiltin == 2 or not dtype.isnative:
-        raise TypeError(f"{dtype} is not a number in this machine's byte order")
+        raise TypeError(
+            f"{getattr(asked, '__name__', dtype)} is not a number in this machine's byte order"
+        )
     # A long double has the size of DLPack's 128-bit float, but on x86 not its format.
     return Type(dtype.name, dtype.itemsize, None if dtype.char in "gG" else _CODES[dtype.kind])
 
@@ -75,12 +93,23 @@ def from_dlpack(code: int, bits: int, lanes: int) -> Type:
     raise TypeError(f"DLPack's type {code} of {lanes} times {bits} bits is not supported")
 
 
+def refuse_masked(values: Any, depth: int = 0) -> None:
+    """Only the numbers would be stored, the hidden ones too. It looks into that many axes of lists."""
+    masked = sys.modules.get("numpy.ma")
+    if (masked and masked.is_masked(values)) or hasattr(values, "get_mask"):
+        raise ValueError("a mask hides some of these values; fill them, or leave their rows out")
+    if masked and depth > 1 and isinstance(values, (list, tuple)):
+        for part in values:
+            refuse_masked(part, depth - 1)
+
+
 def convert(values: Any, to: Type) -> np.ndarray[Any, Any]:
     """Converts Python's numbers and sequences. Only a float type may change one, by rounding it."""
     dtype = to.numpy()
     if dtype is None:
         raise TypeError(f"converting numbers to {to.name} needs the package ml_dtypes")
     found = np.asarray(values)
+    refuse_masked(values, found.ndim)
     if found.dtype.kind == "O":
         if not all(isinstance(value, (numbers.Number, np.bool_)) for value in found.flat):
             raise TypeError(f"cannot append anything but numbers to an array of {to.name}")

@@ -4,18 +4,16 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+import warnings
+from types import SimpleNamespace
+from typing import Any, NoReturn
 
 import numpy as np
 
 from . import _dlpack
-from ._frameworks import LEGACY
-from ._library import CPU, lib
-from ._memory import Memory
-from ._sources import Source, check_device
-
-if TYPE_CHECKING:
-    from ._array import Array
+from ._frameworks import CPU, LEGACY
+from ._library import native
+from ._rows import READING, Rows
 
 
 class View:
@@ -25,11 +23,10 @@ class View:
     however it grows. The consumer's stream waits for earlier appends, and the host does not.
     """
 
-    def __init__(self, array: Array, memory: Memory, rows: int) -> None:
+    def __init__(self, rows: Rows, count: int, array: object = None) -> None:
+        self._rows = rows
         self._array = array
-        self._memory = memory  # it outlives Array.close()
-        self._existing = min(rows, len(array))
-        self.shape: tuple[int, ...] = (rows, *array.row_shape)
+        self.shape: tuple[int, ...] = (count, *rows.row_shape)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -37,9 +34,18 @@ class View:
     def __repr__(self) -> str:
         return f"<gpuvec.View of {len(self)} rows of {self._array!r}>"
 
+    def __copy__(self) -> View:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a view is only an address, so it cannot be pickled or deep-copied; use the Array, or "
+            "share that with other processes through shared= and attach()"
+        )
+
     def __dlpack_device__(self) -> tuple[int, int]:
         """DLPack's kind of device, and its index."""
-        return _dlpack.device(self._memory.index)
+        return _dlpack.device(self._rows.index)
 
     def __dlpack__(
         self,
@@ -54,23 +60,30 @@ class View:
             raise TypeError("the stream must be an integer or None")
         if stream is not None and stream < -1:
             raise ValueError(f"{stream} is not a stream")
-        view, flags = self, _dlpack.READ_ONLY if self._array.read_only else 0
+        index, versioned = self._rows.index, max_version is not None and max_version[0] >= 1
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             if copy is False or tuple(dl_device) != _dlpack.device(CPU):
                 raise BufferError(f"the rows are not on DLPack's device {tuple(dl_device)}")
-            view, flags = self._copy(CPU), _dlpack.COPIED
-        elif copy:
-            view, flags = self._copy(self._memory.index), _dlpack.COPIED
-        memory = view._memory
-        tensor = _dlpack.describe(view._address(), memory.index, view.shape, view._array._type)
-        with view._array._lock:
-            memory.lend(None if stream == -1 else stream or LEGACY)
-        versioned = max_version is not None and max_version[0] >= 1
-        return _dlpack.capsule(tensor, view, versioned=versioned, flags=flags)
+            index, copy = CPU, True
+        elif self._read_only() and not versioned and not copy:
+            cause = "the array is read-only, which DLPack before 1.0 cannot say"
+            if copy is False:
+                raise BufferError(cause)
+            warnings.warn(f"{cause}, so this is a copy", RuntimeWarning, stacklevel=2)
+            copy = True
+        if copy:
+            view = View(existing_rows(self).copy(len(self), index), len(self))
+            return view._capsule(stream, versioned, _dlpack.COPIED)
+        return self._capsule(stream, versioned, _dlpack.READ_ONLY if self._read_only() else 0)
 
     def __jax_array__(self) -> Any:
         """Without this JAX would take __cuda_array_interface__, and not keep the array alive."""
-        return sys.modules["jax"].numpy.from_dlpack(self)
+        # JAX asks for the old capsule and never writes, so a read-only array needs no copy.
+        lender = SimpleNamespace(
+            __dlpack__=lambda stream=None, **_: self._capsule(stream, False, 0),
+            __dlpack_device__=self.__dlpack_device__,
+        )
+        return sys.modules["jax"].numpy.from_dlpack(lender)
 
     def __cupy_get_ndarray__(self) -> Any:
         """For cupy.asarray()."""
@@ -79,51 +92,41 @@ class View:
     @property
     def __array_interface__(self) -> dict[str, Any]:
         """For numpy.asarray(), on the CPU."""
-        if self._memory.index != CPU or not self._array._type.in_numpy:
+        if self._rows.index != CPU or not self._rows.type.in_numpy:
             raise AttributeError("NumPy's interface cannot describe these rows")
-        return self._interface(read_only=self._array.read_only)
+        return interface(self._rows, len(self), read_only=self._read_only())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         """NumPy comes here for what its interface cannot describe."""
-        if self._memory.index != CPU:
+        if self._rows.index != CPU:
             raise TypeError("NumPy cannot view a GPU's memory; read() makes a copy")
-        own = self._array._numpy_type()
-        bits = np.asarray(_Bits(self, self._interface(read_only=self._array.read_only)))
-        return np.array(bits.view(own), dtype) if copy else np.asarray(bits.view(own), dtype)
+        own = self._rows.type.require_numpy()
+        if copy is False and dtype is not None and np.dtype(dtype) != own:
+            raise ValueError(f"cannot make {np.dtype(dtype)} of {own} without a copy")
+        facts = interface(self._rows, len(self), read_only=self._read_only())
+        rows = np.asarray(SimpleNamespace(view=self, __array_interface__=facts)).view(own)
+        return np.array(rows, dtype) if copy else np.asarray(rows, dtype)
 
-    def _address(self) -> int:
-        return lib.gpuvec_data(self._memory.handle) or 0
+    def _read_only(self) -> bool:
+        return bool(native.state(self._rows.handle) == READING)
 
-    def _interface(self, *, read_only: bool) -> dict[str, Any]:
-        kind = self._array._type
-        typestr = np.dtype(kind.name if kind.in_numpy else f"u{kind.size}").str
-        data = (self._address(), read_only)
-        return {"version": 3, "shape": self.shape, "typestr": typestr, "data": data}
-
-    def _check_rows_exist(self) -> None:
-        self._array._check_awake()
-        if len(self) > lib.gpuvec_size(self._memory.handle):
-            raise BufferError("cannot copy a view that spans more rows than its array has")
-
-    def _copy(self, index: int) -> View:
-        self._check_rows_exist()
-        return self._array._copy(self, index).view()
-
-    def _as_source(self, target: Memory) -> Source:
-        memory, stream = self._memory, None
-        with self._array._lock:
-            self._check_rows_exist()
-            if memory.index != CPU:
-                check_device(target, memory.index)
-                # Later work on these rows, and their release, then follow the copy.
-                memory.use_current()
-                stream = memory.stream
-        return Source(self, self._address(), self.shape, self._array._type, stream)
+    def _capsule(self, stream: int | None, versioned: bool, flags: int) -> Any:
+        rows = self._rows
+        tensor = _dlpack.describe(native.address(rows.handle), rows.index, self.shape, rows.type)
+        native.lend(rows.handle, 0 if stream == -1 else stream or LEGACY)
+        return _dlpack.capsule(tensor, self, versioned=versioned, flags=flags)
 
 
-class _Bits:
-    """A view's rows as a type that NumPy's interface can name."""
+def interface(rows: Rows, count: int, *, read_only: bool) -> dict[str, Any]:
+    """NumPy's array interface, which CUDA's follows. Types that it cannot name come as their bits."""
+    dtype = np.dtype(rows.type.name if rows.type.in_numpy else f"u{rows.type.size}")
+    data = (native.address(rows.handle), read_only)
+    return {"version": 3, "shape": (count, *rows.row_shape), "typestr": dtype.str, "data": data}
 
-    def __init__(self, view: View, interface: dict[str, Any]) -> None:
-        self.view = view
-        self.__array_interface__ = interface
+
+def existing_rows(view: View) -> Rows:
+    """The rows behind a view that is about to be read whole."""
+    rows = view._rows.view(len(view))
+    if len(view) > native.rows_viewed(rows.handle):
+        raise BufferError("cannot copy a view that spans more rows than its array has")
+    return rows

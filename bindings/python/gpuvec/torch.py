@@ -6,27 +6,21 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import threading
 import weakref
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
-from . import _frameworks, _library, _memory
-from ._array import Array
-from ._capture import capturing, refuse_in_capture
-from ._errors import Error, Status, error
-from ._frameworks import LEGACY
-from ._library import check, lib
-from ._release import release_dropped, release_soon
+from . import _frameworks, _library
+from ._array import Array, handle_of
+from ._errors import Status, error
+from ._library import native
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 __all__ = ["Pool", "view"]
-
-_KEEP, _DISCARD = 0, 1
 
 
 def view(array: Array, rows: int | None = None) -> torch.Tensor:
@@ -34,21 +28,20 @@ def view(array: Array, rows: int | None = None) -> torch.Tensor:
 
     If the array is truncated, filtered or erased after a computation has saved this tensor,
     backward() raises PyTorch's error for an in-place change, instead of giving a wrong gradient.
-    Appending does not disturb it.
+    Appending does not disturb it. torch.nn.Parameter(view) has the same guard, but
+    `parameter.data = view` has not, as PyTorch hides all changes to `data` from autograd.
     """
     # Tensors made in inference mode have no version counter.
-    with torch.inference_mode(False), array._lock:
-        if array._version is None:
-            array._version = torch.empty(0, device="cpu")
-        # detach() shares the counter, and setting `data` keeps it.
-        tensor = array._version.detach()
+    with torch.inference_mode(False):
+        # Zeroing no elements only advances the counter, which detach() shares and `data` keeps.
+        counter = native.watch(handle_of(array), torch.empty(0, device="cpu").zero_).__self__
+        tensor = counter.detach()
         tensor.data = torch.from_dlpack(array.view(rows))
     return tensor
 
 
 @functools.cache
 def _allocator() -> Any:
-    _library.native()
     names = ("gpuvec_python_allocate", "gpuvec_python_free")
     allocator = torch.cuda.memory.CUDAPluggableAllocator(_library.NATIVE, *names).allocator()
     # PyTorch keeps a bare pointer to it, and uses that even while the interpreter ends.
@@ -56,21 +49,22 @@ def _allocator() -> Any:
     return allocator
 
 
-_entered: list[object] = []  # one entry for each open `with` block, of any pool and thread
+_blocks: dict[int, contextlib.ExitStack] = {}  # the open `with` blocks of all threads, by pool
 
 
-def _drop(pools: list[Any], device: int) -> None:
-    seen = None
+def _drop(pools: list[Any], state: Array) -> None:
+    streams: tuple[_frameworks.Stream, ...] = ()
 
     def release() -> bool:
         # PyTorch aborts if a MemPool is destroyed during a capture, or while another is in use.
-        nonlocal seen
-        seen = capturing(device, seen)
-        if not seen and not _entered:
+        nonlocal streams
+        if not native.capturing(handle_of(state), streams):
+            streams = _frameworks.current_streams(state.device)
+        if not _blocks and not native.capturing(handle_of(state), streams):
             pools.clear()
         return not pools
 
-    release_soon(release)
+    native.defer(release)
 
 
 class Pool:
@@ -88,16 +82,13 @@ class Pool:
 
     def __init__(self, device: Any = "cuda") -> None:
         index = _frameworks.device_index(device)
-        if index == _library.CPU:
+        if index == _frameworks.CPU:
             raise ValueError("a Pool needs a GPU, as PyTorch has no pluggable allocator on the CPU")
         self._index = max(index, 0)
-        self._device = _library.open_device(self._index)
+        self._state = Array("uint8", device=self._index, max_rows=1)  # see native/pool.c
         with torch.cuda.device(self._index):
             self._pools = [torch.cuda.MemPool(_allocator())]  # in a list, for _drop() to empty
-        self._lock = threading.RLock()
-        self._block: contextlib.ExitStack | None = None
-        self._asleep: list[int] | None = None  # the suspended segments
-        weakref.finalize(self, _drop, self._pools, self._device).atexit = False
+        weakref.finalize(self, _drop, self._pools, self._state).atexit = False
 
     @property
     def id(self) -> tuple[int, int]:
@@ -107,34 +98,28 @@ class Pool:
     @property
     def suspended(self) -> bool:
         """Whether it is between suspend() and resume()."""
-        return self._asleep is not None
+        return self._state.suspended
 
     @property
     def bytes_held(self) -> int:
         """The GPU's memory that it holds now, with what PyTorch keeps there for reuse."""
-        with self._lock:
-            return sum(lib.gpuvec_bytes_held(segment) for segment, _ in self._segments())
+        return self._on_segments(native.pool_bytes_held)
 
     def __enter__(self) -> Self:
-        with self._lock:
-            self._check_left()
-            if self.suspended:
-                raise error(Status.INVALID, "the pool is suspended; call resume() first")
-            if not _entered and not capturing(self._device):
-                self._prepare()
-            block = contextlib.ExitStack()
+        self._check_left()
+        if self.suspended:
+            raise error(Status.INVALID, "the pool is suspended; call resume() first")
+        streams = _frameworks.current_streams(self._index)
+        if not _blocks and not native.capturing(handle_of(self._state), streams):
+            self._prepare()
+        with contextlib.ExitStack() as block:
             block.enter_context(torch.cuda.use_mem_pool(self._pools[0], self._index))
-            self._block = block
-            _entered.append(None)
+            _blocks[id(self)] = block.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            block, self._block = self._block, None
-            if block:
-                block.close()
-                _entered.pop()
-        release_dropped()
+        _blocks.pop(id(self), contextlib.ExitStack()).close()
+        native.defer(lambda: True)  # which also sees to pools that were dropped within the block
 
     def suspend(self, keep: bool = True) -> None:
         """Waits for the GPU, and gives the memory back. No tensor may be used until resume().
@@ -142,37 +127,22 @@ class Pool:
         The contents wait in the host's memory. Without `keep` they are dropped, and resume as
         zeros. If it fails, the pool stays awake.
         """
-        with self._lock:
-            self._check_left()
-            if self.suspended:
-                return
-            refuse_in_capture(self._device)
-            check(lib.gpuvec_private_sync_all(self._device))
-            found = self._segments()
-            wanted = {segment for segment, used in found if used and keep}
-
-            def sleep(segment: int) -> None:
-                contents = _KEEP if segment in wanted else _DISCARD
-                check(lib.gpuvec_suspend(segment, contents, LEGACY))
-
-            segments = [segment for segment, _ in found]
-            _all_or_none(segments, sleep, self._wake)
-            self._asleep = segments
+        self._check_left()
+        self._on_segments(native.pool_switch, False, keep=keep)
 
     def resume(self) -> None:
         """Brings every tensor back at its address. If it fails, the pool stays asleep and whole."""
-        with self._lock:
-            if self._asleep is None:
-                return
-            refuse_in_capture(self._device)
-            _all_or_none(self._asleep, self._wake, _sleep_again)
-            self._asleep = None
+        self._on_segments(native.pool_switch, True)
 
-    def _wake(self, segment: int) -> None:
-        _memory.call(self._device, lib.gpuvec_resume, segment, LEGACY)
+    def grant(self, device: Any) -> None:
+        """Lets another GPU use the tensors, present and future, of all pools on this pool's GPU.
+
+        A copy between GPUs that also converts the type or layout needs that.
+        """
+        native.pool_grant(handle_of(self._state), _frameworks.device_index(device))
 
     def _check_left(self) -> None:
-        if self._block:
+        if id(self) in _blocks:
             raise error(Status.INVALID, "the pool is in use; leave its `with` block first")
 
     def _prepare(self) -> None:
@@ -185,36 +155,8 @@ class Pool:
         square = torch.ones(16, 16, device=f"cuda:{self._index}")
         torch.addmm(square[0], square, square @ square)
 
-    def _segments(self) -> list[tuple[int, bool]]:
-        """The array of each segment, and whether any tensor lies in it."""
-        found = []
-        for facts in self._pools[0].snapshot():
-            segment = _library.native().gpuvec_python_segment(facts["address"])
-            if not segment:
-                raise error(
-                    Status.UNSUPPORTED,
-                    "PyTorch has not taken this pool's memory from gpuvec; take "
-                    "expandable_segments out of PYTORCH_ALLOC_CONF and PYTORCH_CUDA_ALLOC_CONF",
-                )
-            found.append((segment, facts["active_size"] > 0))
-        return found
-
-
-def _sleep_again(segment: int) -> None:
-    check(lib.gpuvec_suspend(segment, _KEEP, LEGACY))
-
-
-def _all_or_none(
-    segments: list[int], do: Callable[[int], None], undo: Callable[[int], None]
-) -> None:
-    # Both steps change nothing when they are repeated, so what cannot be undone does no harm.
-    done = 0
-    try:
-        for segment in segments:
-            do(segment)
-            done += 1
-    except BaseException:
-        for segment in segments[: done + 1]:
-            with contextlib.suppress(Error):
-                undo(segment)
-        raise
+    def _on_segments(self, operation: Any, *arguments: object, keep: bool = True) -> int:
+        found = self._pools[0].snapshot()
+        rows = [(facts["address"], bool(keep) and facts["active_size"] > 0) for facts in found]
+        table = np.array(rows, np.uint64)
+        return int(operation(handle_of(self._state), table.ctypes.data, len(rows), *arguments))

@@ -1,15 +1,28 @@
 /* SPDX-License-Identifier: MIT */
 /* DLPack's capsules, with the structures of its specification 1.x. */
-#include "dlpack.h"
-#include "interpreter.h"
+#include "native.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#define DL_MAJOR 1
 #define DL_MINOR 1 /* the first with 8-bit floats */
 
 static const char plain_name[] = "dltensor";
 static const char versioned_name[] = "dltensor_versioned";
+
+struct dl_tensor {
+    void *data;
+    int32_t device_type;
+    int32_t device_id;
+    int32_t ndim;
+    uint8_t code;
+    uint8_t bits;
+    uint16_t lanes;
+    int64_t *shape;
+    int64_t *strides;
+    uint64_t byte_offset;
+};
 
 struct dl_plain {
     struct dl_tensor tensor;
@@ -28,18 +41,34 @@ struct dl_versioned {
 
 /* The consumer gets one of the two forms. Either has the loan as its context. */
 struct loan {
+    struct gv_chore ending;
     struct dl_plain plain;
     struct dl_versioned versioned;
     PyObject *owner;
     int64_t sizes[]; /* the shape, then the strides */
 };
 
+static bool drop_owner(struct gv_chore *chore)
+{
+    Py_DecRef(((struct loan *)chore)->owner);
+    free(chore);
+    return true;
+}
+
+/* Any thread may come here, with or without the GIL. */
 static void end_loan(struct loan *loan)
 {
-    PyObject *owner = loan->owner;
+    if (!Py_IsInitialized())
+        return;
+    /* The holder of the GIL may be waiting for a framework's own thread, such as one of JAX's. */
+    if (PyGILState_GetThisThreadState()) {
+        PyGILState_STATE state = PyGILState_Ensure();
 
-    free(loan);
-    gv_python_drop(owner);
+        drop_owner(&loan->ending);
+        PyGILState_Release(state);
+    } else {
+        gv_chore_add(&loan->ending, true);
+    }
 }
 
 static void delete_plain(struct dl_plain *self)
@@ -76,6 +105,7 @@ PyObject *gpuvec_python_capsule(const struct dl_tensor *tensor, PyObject *owner,
     loan->plain = (struct dl_plain){copy, loan, delete_plain};
     loan->versioned =
         (struct dl_versioned){DL_MAJOR, DL_MINOR, loan, delete_versioned, flags, copy};
+    loan->ending.attempt = drop_owner;
     loan->owner = owner;
     capsule = versioned ? PyCapsule_New(&loan->versioned, versioned_name, delete_if_unused)
                         : PyCapsule_New(&loan->plain, plain_name, delete_if_unused);

@@ -15,7 +15,6 @@
     X(transposed)         /* gv_matrices */ \
     X(classic_transposed) /* gv_matrices */ \
     X(copy)               /* gv_copy_arguments */ \
-    X(copy_pair)          /* gv_pair_arguments */ \
     X(fill)               /* gv_fill_arguments */ \
     X(mark)               /* gv_marking */ \
     X(total)              /* gv_marks */ \
@@ -62,10 +61,6 @@ struct gv_copy_arguments {
     void *to;
     const void *from;
     uint64_t vectors;
-};
-
-struct gv_pair_arguments {
-    struct gv_copy_job copies[2];
 };
 
 struct gv_fill_arguments {

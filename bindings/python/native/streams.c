@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/* The order of an array's work, and the graph captures that a wait for the device would spoil. */
+#include "native.h"
+
+bool gv_captured(gpuvec_device *device, gpuvec_stream stream)
+{
+    bool answer = false;
+
+    return stream && !gpuvec_private_capturing(device, stream, &answer) && answer;
+}
+
+/* CUDA has no call that tells, so this asks all we know of. The legacy stream answers for all
+ * blocking ones. */
+bool gv_capturing(gpuvec_device *device, gpuvec_stream own, const struct gv_streams *streams)
+{
+    return gv_captured(device, own) || gv_captured(device, streams->first) ||
+           gv_captured(device, streams->second) || gv_captured(device, GV_LEGACY);
+}
+
+gpuvec_status gv_refuse_in_capture(struct gv_call *call, gpuvec_device *device, gpuvec_stream own)
+{
+    if (!gv_capturing(device, own, &call->current))
+        return GPUVEC_OK;
+    return gv_refuse(call, GPUVEC_ERR_UNSUPPORTED,
+                     "this waits for the GPU, and a graph is being captured");
+}
+
+gpuvec_status gv_order(struct gv_call *call, gpuvec_stream first, gpuvec_stream then)
+{
+    gpuvec_device *device = call->array->device;
+
+    if (!first || first == then)
+        return GPUVEC_OK;
+    /* Either would draw the other into its capture, or spoil it. */
+    if (gv_captured(device, first) || gv_captured(device, then))
+        return gv_refuse(call, GPUVEC_ERR_UNSUPPORTED,
+                         "a stream is being captured, and only work on views can be");
+    return gpuvec_private_order(device, first, then);
+}
+
+/* The call's first stream waits for its second, and for the chain, which then ends there. */
+gpuvec_status gv_move_chain(struct gv_call *call)
+{
+    struct gv_streams *streams = call->given.first ? &call->given : &call->current;
+    struct gv_array *array = call->array;
+    gpuvec_status status = gv_order(call, streams->second, call->stream);
+
+    if (!status)
+        status = gv_order(call, array->stream, call->stream);
+    if (!status && streams->first) {
+        PyObject *earlier = array->stream_owner;
+
+        array->stream_owner = streams->owner;
+        streams->owner = earlier; /* the caller drops it, with the GIL */
+    }
+    if (!status)
+        array->stream = call->stream;
+    return status;
+}
+
+/* Waits for the array's own work, unless that would spoil a capture. */
+gpuvec_status gv_wait(struct gv_array *array)
+{
+    gpuvec_status status;
+
+    if (!array->stream || gv_captured(array->device, array->stream))
+        return GPUVEC_OK;
+    status = gpuvec_sync(array->device, array->stream);
+    if (!status)
+        array->stream = NULL;
+    return status;
+}
+
+/* Waits for that, and for all that views may have queued. */
+gpuvec_status gv_settle(struct gv_call *call, struct gv_array *array)
+{
+    gpuvec_status status = gv_refuse_in_capture(call, array->device, array->stream);
+
+    if (!status && array->lent)
+        status = gpuvec_private_sync_all(array->device);
+    return status ? status : gv_wait(array);
+}

@@ -1,0 +1,79 @@
+"""The Python package's source: its declarations of Python's API, and its layers."""
+
+import ast
+import graphlib
+import os
+import re
+import shlex
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(os.environ["GPUVEC_SRCDIR"], "bindings/python")
+MODULES = {path.stem: ast.parse(path.read_text()) for path in (SOURCE / "gpuvec").glob("*.py")}
+
+# A second declaration that differs from the first is an error in C.
+BESIDE_THE_REAL_HEADER = """
+#define Py_LIMITED_API 0x030A0000
+#include <Python.h>
+#include <stddef.h>
+USES
+#include "native/python.h"
+#define SAME(ours, theirs) _Static_assert( \\
+    offsetof(struct gv_method, ours) == offsetof(PyMethodDef, theirs), #ours)
+SAME(name, ml_name); SAME(function, ml_meth); SAME(flags, ml_flags); SAME(doc, ml_doc);
+_Static_assert(sizeof(struct gv_method) == sizeof(PyMethodDef), "size");
+_Static_assert(GV_FASTCALL == METH_FASTCALL, "flag");
+_Static_assert(sizeof(PyGILState_STATE) == sizeof(unsigned), "state");
+"""
+
+
+def test_each_declaration_is_pythons_own_and_in_its_stable_abi(tmp_path):
+    include = Path(sysconfig.get_path("include"))
+    if not (include / "Python.h").exists():
+        pytest.skip("Python.h is not installed")
+    # Naming each one before our header shows that the limited API has it.
+    ours = (SOURCE / "native/python.h").read_text()
+    names = set(re.findall(r"\b(Py[A-Za-z]*_[A-Z][a-z]\w+)[(;]", ours))
+    assert len(names) > 30
+    uses = "".join(f"void *use_{name} = (void *)&{name};\n" for name in names)
+    (tmp_path / "both.c").write_text(BESIDE_THE_REAL_HEADER.replace("USES", uses))
+    command = [
+        *shlex.split(os.environ["GPUVEC_CC"]),
+        "-fsyntax-only",
+        f"-I{include}",
+        f"-I{SOURCE}",
+    ]
+    done = subprocess.run(
+        [*command, tmp_path / "both.c"], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_no_module_imports_another_in_a_circle():
+    def imports(tree):
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                yield from [node.module] if node.module else (name.name for name in node.names)
+
+    graph = {name: set(imports(tree)) for name, tree in MODULES.items()}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_no_module_uses_anothers_private_fields(name):
+    def private(tree, context):
+        found = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+        return {
+            node.attr
+            for node in found
+            if isinstance(node.ctx, context) and re.match("_[a-z]", node.attr)
+        }
+
+    tree = MODULES[name]
+    own = private(tree, ast.Store)
+    own |= {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    of_others = {"_asdict", "_fields", "_replace", "_cuda_getCurrentRawStream"}
+    assert private(tree, ast.Load) <= own | of_others
