@@ -23,8 +23,10 @@ from typing import Optional
 
 Settings = Optional["dict[str, str | list[str]]"]
 
+AUTOTOOLS = ["ACLOCAL", "AUTOCONF", "AUTOHEADER", "AUTOMAKE"]
 SOURCE = Path(__file__).resolve().parents[3]
-TAG = f"cp310-abi3-linux_{platform.machine()}"
+# The C module depends on no layout of Python's, so it suits free-threaded interpreters too.
+TAG = f"py3-none-linux_{platform.machine()}"
 
 METADATA = """\
 Metadata-Version: 2.4
@@ -73,37 +75,46 @@ def _run(folder: Path, *command: str) -> None:
 
 def _make(folder: Path, settings: Settings, *targets: str, options: tuple[str, ...] = ()) -> Path:
     """Configures a build in an empty folder, makes the targets, and returns the build's folder."""
-    released = (SOURCE / "PKG-INFO").exists()
+    released = (SOURCE / "configure").exists() and not (SOURCE / ".git").exists()
     if not released:
         _run(SOURCE, "autoreconf", "--install")
+    # An unpacker may not keep the files' times, and then make would look for the Autotools.
+    make = ["make", *(f"{tool}=:" for tool in AUTOTOOLS if released)]
     asked = (settings or {}).get("configure", [])
     flags = [os.environ.get("GPUVEC_CONFIGURE_FLAGS", "")]
     flags += [asked] if isinstance(asked, str) else asked
     fixed = ["--disable-commands", "--disable-dependency-tracking"]
     fixed += ["--prefix=/usr", "--libdir=/usr/lib", "--includedir=/usr/include", *options]
 
-    # Through a link, as Automake refuses a source folder with a space in its path.
-    (folder / "source").symlink_to(SOURCE)
+    # Automake refuses a source folder that has been configured, or has a space in its path.
+    if (SOURCE / "config.status").exists():
+        others = shutil.ignore_patterns(".git", "*venv", "build", "build-ci")
+        shutil.copytree(SOURCE, folder / "source", symlinks=True, ignore=others)
+        _run(folder / "source", *make, "distclean")
+    else:
+        (folder / "source").symlink_to(SOURCE)
     build = folder / "build"
     build.mkdir()
     _run(build, "sh", "../source/configure", *shlex.split(" ".join(flags)), *fixed)
-
-    # An unpacker may not keep the files' times, and then make would look for the Autotools.
-    tools = ["ACLOCAL", "AUTOCONF", "AUTOHEADER", "AUTOMAKE"] if released else []
     jobs = [] if "MAKEFLAGS" in os.environ else [f"-j{len(os.sched_getaffinity(0))}"]
-    _run(build, "make", *jobs, *(f"{tool}=:" for tool in tools), *targets)
+    _run(build, *make, *jobs, *targets)
     return build
 
 
-def _package(prefix: Path) -> dict[str, bytes]:
-    """The installed package, with the library and its headers inside."""
-    files = {f"gpuvec/{file.name}": file for file in prefix.glob("lib/gpuvec/python/gpuvec/*")}
-    files |= {f"gpuvec/include/{file.name}": file for file in prefix.glob("include/*")}
-    files["gpuvec/lib/libgpuvec.so.0"] = prefix / "lib" / "libgpuvec.so.0"
-    return {name: files[name].read_bytes() for name in sorted(files)}
+def _package(settings: Settings, name: str, wanted: str) -> dict[str, bytes]:
+    """The wanted files of the installed package, with the library and its headers inside."""
+    with tempfile.TemporaryDirectory() as folder:
+        _make(Path(folder), settings, "install-strip", f"DESTDIR={folder}/stage")
+        prefix = Path(folder, "stage", "usr")
+        files = {file.name: file for file in prefix.glob(f"lib/gpuvec/python/gpuvec/{wanted}")}
+        files |= {f"include/{file.name}": file for file in prefix.glob("include/*")}
+        files["lib/libgpuvec.so.0"] = prefix / "lib" / "libgpuvec.so.0"
+        return {f"{name}/{file}": files[file].read_bytes() for file in sorted(files)}
 
 
-def _write_wheel(path: Path, files: dict[str, bytes]) -> None:
+def _write_wheel(folder: str, files: dict[str, bytes]) -> str:
+    path = Path(folder, f"{_name()}-{TAG}.whl")
+    files = files | _dist_info()
     record = f"{_name()}.dist-info/RECORD"
     lines = []
     for name, data in files.items():
@@ -114,6 +125,7 @@ def _write_wheel(path: Path, files: dict[str, bytes]) -> None:
             entry = zipfile.ZipInfo(name)  # its date is fixed, so that builds can be compared
             entry.external_attr = 0o100644 << 16
             wheel.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return path.name
 
 
 def prepare_metadata_for_build_wheel(
@@ -131,12 +143,19 @@ def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
     """Packs what `make install` installs."""
-    name = f"{_name()}-{TAG}.whl"
-    with tempfile.TemporaryDirectory() as folder:
-        _make(Path(folder), config_settings, "install-strip", f"DESTDIR={folder}/stage")
-        files = _package(Path(folder, "stage", "usr"))
-    _write_wheel(Path(wheel_directory, name), files | _dist_info())
-    return name
+    return _write_wheel(wheel_directory, _package(config_settings, "gpuvec", "*"))
+
+
+def build_editable(
+    wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
+) -> str:
+    """Packs what is compiled, and a pointer to the Python source: see gpuvec/_library.py."""
+    files = _package(config_settings, "_gpuvec_built", "*.so") | {"_gpuvec_built/__init__.py": b""}
+    files["gpuvec.pth"] = os.fsencode(SOURCE / "bindings" / "python") + b"\n"
+    return _write_wheel(wheel_directory, files)
+
+
+prepare_metadata_for_build_editable = prepare_metadata_for_build_wheel
 
 
 def _without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
