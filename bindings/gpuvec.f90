@@ -81,6 +81,10 @@ module gpuvec
         integer(c_int64_t), private :: opaque(8)
     end type
 
+    type, bind(c) :: gpuvec_dict_sink
+        integer(c_int64_t), private :: opaque(16)
+    end type
+
     ! Devices
     interface
         integer(c_int) function gpuvec_device_count(count) bind(c)
@@ -344,6 +348,73 @@ module gpuvec
         integer(c_int) function gpuvec_push_sync(v, refused, stream) bind(c)
             import
             type(c_ptr), value :: v, stream
+            integer(c_size_t), intent(out), optional :: refused
+        end function
+    end interface
+
+    ! Dictionaries
+    interface
+        integer(c_int) function gpuvec_dict_create(out, device, key_size, options) bind(c)
+            import
+            type(c_ptr), intent(out) :: out
+            type(c_ptr), value :: device, options
+            integer(c_size_t), value :: key_size
+        end function
+
+        integer(c_int) function gpuvec_dict_destroy(d, stream) bind(c)
+            import
+            type(c_ptr), value :: d, stream
+        end function
+
+        type(c_ptr) function gpuvec_dict_keys(d) bind(c)
+            import
+            type(c_ptr), value :: d
+        end function
+
+        integer(c_size_t) function gpuvec_dict_bytes_held(d) bind(c)
+            import
+            type(c_ptr), value :: d
+        end function
+
+        integer(c_int) function gpuvec_dict_insert(d, keys, count, rows, stream) bind(c)
+            import
+            type(c_ptr), value :: d, keys, rows, stream
+            integer(c_size_t), value :: count
+        end function
+
+        integer(c_int) function gpuvec_dict_find(d, keys, count, rows, stream) bind(c)
+            import
+            type(c_ptr), value :: d, keys, rows, stream
+            integer(c_size_t), value :: count
+        end function
+
+        integer(c_int) function gpuvec_dict_keep_if(d, mask, stream) bind(c)
+            import
+            type(c_ptr), value :: d, mask, stream
+        end function
+
+        integer(c_int) function gpuvec_dict_clear(d, stream) bind(c)
+            import
+            type(c_ptr), value :: d, stream
+        end function
+
+        integer(c_int) function gpuvec_dict_push_begin(d, columns, count, sink, stream) bind(c)
+            import
+            type(c_ptr), value :: d, stream
+            type(c_ptr), intent(in) :: columns(*)
+            integer(c_size_t), value :: count
+            type(gpuvec_dict_sink), intent(out) :: sink
+        end function
+
+        integer(c_int) function gpuvec_dict_push_sync(d, refused, stream) bind(c)
+            import
+            type(c_ptr), value :: d, stream
+            integer(c_size_t), intent(out), optional :: refused
+        end function
+
+        integer(c_int) function gpuvec_dict_push_end(d, refused, stream) bind(c)
+            import
+            type(c_ptr), value :: d, stream
             integer(c_size_t), intent(out), optional :: refused
         end function
     end interface

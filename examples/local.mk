@@ -13,10 +13,12 @@ dist_examples_DATA += \
 	examples/pairs.cuh \
 	examples/particles.cu \
 	examples/primes.cu \
+	examples/puzzle.cu \
 	examples/ranks.c \
 	examples/readings.c \
 	examples/series.f90 \
-	examples/sleeper.c
+	examples/sleeper.c \
+	examples/voxels.cu
 
 cmake_exampledir = $(examplesdir)/cmake
 dist_cmake_example_DATA = examples/cmake/CMakeLists.txt examples/cmake/squares.cpp

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char last_error[512];
+static _Thread_local char last_error[GV_MESSAGE_BYTES];
 
 void gv_explain(const char *format, ...)
 {

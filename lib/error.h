@@ -4,6 +4,8 @@
 
 #include "gpuvec.h"
 
+#define GV_MESSAGE_BYTES 512
+
 /* Sets this thread's last error. An argument may be gpuvec_last_error() itself. */
 __attribute__((format(printf, 1, 2))) void gv_explain(const char *format, ...);
 

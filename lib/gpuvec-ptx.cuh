@@ -4,6 +4,8 @@
 #ifndef GPUVEC_PTX_CUH
 #define GPUVEC_PTX_CUH
 
+#include "gpuvec-dict.h"
+
 namespace gpuvec_detail
 {
 
@@ -32,6 +34,31 @@ __device__ inline word64 consume_on_device(const word64 *address)
 __device__ inline void raise_on_device(word64 *address, word64 value)
 {
     asm volatile("red.release.gpu.max.u64 [%0], %1;" : : "l"(address), "l"(value) : "memory");
+}
+
+// One load, though only each of its halves is sure to be read at one moment.
+__device__ inline gpuvec_dict_entry acquire_entry(const gpuvec_dict_entry *address)
+{
+    word64 key_hash, both_links;
+
+    asm volatile("ld.acquire.gpu.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(key_hash), "=l"(both_links)
+                 : "l"(address)
+                 : "memory");
+    return {key_hash, {static_cast<unsigned>(both_links), static_cast<unsigned>(both_links >> 32)}};
+}
+
+__device__ inline unsigned peek_link(const unsigned *address)
+{
+    unsigned value;
+
+    asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+    return value;
+}
+
+__device__ inline void release_link(unsigned *address, unsigned value)
+{
+    asm volatile("st.release.gpu.u32 [%0], %1;" : : "l"(address), "r"(value) : "memory");
 }
 
 __device__ inline word64 acquire_from_host(const word64 *address)

@@ -18,6 +18,7 @@
 #define GPUVEC_SINK_BLOCK_LATE 2ULL  /* a block did not make its ordered claim in time */
 #define GPUVEC_SINK_UNPREPARED 4ULL  /* an ordered claim had no fresh turn in the table */
 #define GPUVEC_SINK_BELOW_FLOOR 8ULL /* a truncation stopped at the floor */
+#define GPUVEC_SINK_KEY_LATE 16ULL   /* a thread did not finish a dictionary's new row in time */
 
 /* In device memory. When a push begins, all but the floor is zero. */
 struct gpuvec_sink_counters {

@@ -10,9 +10,11 @@
 #ifndef GPUVEC_H
 #define GPUVEC_H
 
+#include "gpuvec-dict.h"
 #include "gpuvec-sink.h"
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* Of this header. gpuvec_version() gives that of the library in use. */
 #define GPUVEC_VERSION_MAJOR 0
@@ -25,6 +27,7 @@ extern "C" {
 
 typedef struct gpuvec gpuvec;
 typedef struct gpuvec_device gpuvec_device;
+typedef struct gpuvec_dict gpuvec_dict;
 typedef struct gpuvec_options gpuvec_options;
 
 /* A cudaStream_t or CUstream as it is. NULL is the legacy stream. The CPU ignores it. */
@@ -188,6 +191,35 @@ gpuvec_status gpuvec_push_begin_columns(gpuvec *const *columns_, size_t count_, 
 gpuvec_status gpuvec_push_order(gpuvec *v_, size_t blocks_, gpuvec_stream stream_);
 /* Waits and brings the size up to date, for gpuvec_read(). The push and its sink stay valid. */
 gpuvec_status gpuvec_push_sync(gpuvec *v_, size_t *refused_, gpuvec_stream stream_);
+
+/*
+ * Dictionaries. Each distinct key gets a row: 0, 1, 2 and so on. Keys are compared as bytes, and no
+ * value is reserved. Keys, rows and masks may be in the host's memory or the device's.
+ */
+
+gpuvec_status gpuvec_dict_create(gpuvec_dict **out_, gpuvec_device *device_, size_t key_size_,
+                                 const gpuvec_options *options_);
+gpuvec_status gpuvec_dict_destroy(gpuvec_dict *d_, gpuvec_stream stream_);
+const gpuvec *gpuvec_dict_keys(const gpuvec_dict *d_); /* by row; its size is the dictionary's */
+size_t gpuvec_dict_bytes_held(const gpuvec_dict *d_);
+
+/* New keys get their rows in the order in which they first appear. `rows` may be NULL. It waits. */
+gpuvec_status gpuvec_dict_insert(gpuvec_dict *d_, const void *keys_, size_t count_, int64_t *rows_,
+                                 gpuvec_stream stream_);
+/* -1 for a key that is not there. With device memory it does not wait, and may be captured. */
+gpuvec_status gpuvec_dict_find(const gpuvec_dict *d_, const void *keys_, size_t count_,
+                               int64_t *rows_, gpuvec_stream stream_);
+/* Renumbers as gpuvec_keep_if() moves rows, so one mask serves the dictionary and its values. */
+gpuvec_status gpuvec_dict_keep_if(gpuvec_dict *d_, const unsigned char *mask_,
+                                  gpuvec_stream stream_);
+/* Within a push it empties the columns too, and may be captured. */
+gpuvec_status gpuvec_dict_clear(gpuvec_dict *d_, gpuvec_stream stream_);
+
+/* As for an array. Kernels insert, and the columns, which may be none, grow in step. */
+gpuvec_status gpuvec_dict_push_begin(gpuvec_dict *d_, gpuvec *const *columns_, size_t count_,
+                                     gpuvec_dict_sink *sink_, gpuvec_stream stream_);
+gpuvec_status gpuvec_dict_push_sync(gpuvec_dict *d_, size_t *refused_, gpuvec_stream stream_);
+gpuvec_status gpuvec_dict_push_end(gpuvec_dict *d_, size_t *refused_, gpuvec_stream stream_);
 
 /* Sharing. One process writes, and others read the same memory as it grows. */
 

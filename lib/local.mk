@@ -100,6 +100,7 @@ nvcc = $(NVCC) -std=c++17 -O3 -Wno-deprecated-gpu-targets -I$(srcdir)/lib $(NVCC
 compile_kernels = $(nvcc) --threads 0 -fatbin -Xfatbin -compress-all $(CUDA_GENCODE) \
 	-x cu -include $(srcdir)/lib/probe/kernels/kernels.cu /dev/null
 
+include lib/dict/local.mk
 include lib/ops/local.mk
 include lib/push/local.mk
 include lib/share/local.mk

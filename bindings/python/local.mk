@@ -4,6 +4,7 @@ pypackagedir = $(pkglibdir)/python/gpuvec
 dist_pypackage_DATA = \
 	bindings/python/gpuvec/__init__.py \
 	bindings/python/gpuvec/_array.py \
+	bindings/python/gpuvec/_dictionary.py \
 	bindings/python/gpuvec/_dlpack.py \
 	bindings/python/gpuvec/_errors.py \
 	bindings/python/gpuvec/_frameworks.py \
@@ -25,6 +26,7 @@ bindings_python__native_la_LDFLAGS = -module -avoid-version -shared \
 	-export-symbols-regex '^gpuvec_python_'
 bindings_python__native_la_SOURCES = \
 	bindings/python/native/chores.c \
+	bindings/python/native/dict.c \
 	bindings/python/native/dlpack.c \
 	bindings/python/native/life.c \
 	bindings/python/native/lock.c \

@@ -61,6 +61,9 @@ static inline gpuvec_status gv_array_admit(const gpuvec *v, gpuvec_stream stream
     return v->device->backend->admit(v->device, stream);
 }
 
+/* Destroys an array, which may be NULL, that nothing uses any more. */
+void gv_array_dispose(gpuvec *v);
+
 /* gpuvec_fill(), with the grid of struct gv_fill. */
 gpuvec_status gv_array_fill(gpuvec *v, size_t first, size_t count, const void *element,
                             unsigned threads, unsigned blocks, gpuvec_stream stream);

@@ -175,6 +175,12 @@ static gpuvec_status dispose_after(gpuvec *v, gpuvec_status status, struct gv_pe
     return GPUVEC_OK;
 }
 
+void gv_array_dispose(gpuvec *v)
+{
+    if (v)
+        dispose_after(v, GPUVEC_OK, NULL);
+}
+
 gpuvec_status gpuvec_destroy(gpuvec *v, gpuvec_stream stream)
 {
     gpuvec_status status = v ? gv_array_at_rest(v, __func__) : GPUVEC_OK;

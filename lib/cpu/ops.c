@@ -35,4 +35,5 @@ const struct gv_ops gv_cpu_ops = {
     .mark = mark,
     .gather = gather,
     .slide = slide,
+    .index = gv_cpu_index,
 };

@@ -10,6 +10,10 @@
 typedef void gv_cpu_loop(void *out, const void *a, const void *b, size_t count);
 gv_cpu_loop *gv_cpu_loop_for(gpuvec_type type);
 
+/* dict.c */
+gpuvec_status gv_cpu_index(gpuvec_device *device, const struct gv_dict_work *work,
+                           gpuvec_stream stream);
+
 /* add.c */
 gpuvec_status gv_cpu_sum(gpuvec_device *device, const struct gv_sum *sum, gpuvec_stream stream);
 gpuvec_status gv_cpu_add_transposed(gpuvec_device *device, const struct gv_matrices *matrices,

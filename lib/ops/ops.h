@@ -29,6 +29,8 @@ struct gv_matrices {
     size_t columns;
 };
 
+struct gv_dict_work;
+
 struct gv_ops {
     gpuvec_status (*sum)(gpuvec_device *device, const struct gv_sum *sum, gpuvec_stream stream);
     gpuvec_status (*add_transposed)(gpuvec_device *device, const struct gv_matrices *matrices,
@@ -40,6 +42,10 @@ struct gv_ops {
     gpuvec_status (*gather)(gpuvec_device *device, const struct gv_selection *selection,
                             gpuvec_stream stream);
     gpuvec_status (*slide)(gpuvec_device *device, const struct gv_move *move, gpuvec_stream stream);
+
+    /* Queues a step of work on a dictionary's index. */
+    gpuvec_status (*index)(gpuvec_device *device, const struct gv_dict_work *work,
+                           gpuvec_stream stream);
 };
 
 /* Checks a sum of one pass, which may be empty. */

@@ -73,6 +73,10 @@ static gpuvec_status explain_refusal(const struct gv_channel *channel,
         gv_explain(
             "a block did not make its ordered claim in time; every thread of the launch must "
             "make one, and slow blocks need a higher gpuvec_options_set_push_timeout()");
+    else if (channel->troubles & GPUVEC_SINK_KEY_LATE)
+        gv_explain(
+            "a new key's start function did not return in time; it must not insert, or wait for "
+            "other threads, and a slow one needs a higher gpuvec_options_set_push_timeout()");
     else if (channel->pace.cause[0])
         gv_explain("%s", channel->pace.cause);
     else if (timed_out(channel, report))

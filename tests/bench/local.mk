@@ -1,11 +1,13 @@
 # `make bench` times the library beside its peers. It needs a GPU with 64 GiB free, and the CUB of
-# CUDA 12.8 or newer. BENCH="add push" runs only those groups.
+# CUDA 12.8 or newer. BENCH="add push" runs only those groups. For the dictionary's peer, give
+# nvcc's flags for cuCollections, as in CUCO_FLAGS=-I$HOME/cuCollections/include.
 bench_sources += \
 	tests/bench/add.cu \
 	tests/bench/append.cu \
 	tests/bench/bench.cu \
 	tests/bench/busy.cu \
 	tests/bench/cpu.cu \
+	tests/bench/dict.cu \
 	tests/bench/grow.cu \
 	tests/bench/managed.cu \
 	tests/bench/matrix.cu \
@@ -13,7 +15,7 @@ bench_sources += \
 	tests/bench/pairs.cu \
 	tests/bench/push.cu \
 	tests/bench/sleep.cu
-EXTRA_DIST += tests/bench/openmp.c
+EXTRA_DIST += tests/bench/cuco.cuh tests/bench/openmp.c
 
 if HAVE_CUDA
 EXTRA_PROGRAMS += tests/bench/bench
@@ -24,6 +26,10 @@ tests_bench_bench_LDADD = tests/bench/openmp.o $(command_libs) $(CUDART_LIBS) -l
 
 bench_objects = $(bench_sources:.cu=.$(OBJEXT))
 $(bench_objects): $(include_HEADERS) tests/bench/bench.cuh examples/pairs.cuh
+
+tests/bench/dict.o: tests/bench/dict.cu tests/bench/cuco.cuh
+	$(AM_V_NVCC)$(nvcc) $(CUDA_TEST_GENCODE) --extended-lambda --expt-relaxed-constexpr \
+		$(CUCO_FLAGS) -Xcompiler -fPIC -I$(srcdir)/src -c $(srcdir)/tests/bench/dict.cu -o $@
 
 # By a rule of its own, so that the user's CFLAGS cannot weaken the peer.
 tests/bench/openmp.o: tests/bench/openmp.c lib/gpuvec.h $(bench_objects)

@@ -250,6 +250,7 @@ struct work {
         struct gv_marks marks;
         struct gv_selection selection;
         struct gv_move move;
+        struct gv_dict_work index;
     } arguments;
 
     struct CUstream_st stream;

@@ -10,6 +10,7 @@ tests_fake_libcuda_la_SOURCES = \
 	tests/fake/calls.h \
 	tests/fake/capture.c \
 	tests/fake/contexts.c \
+	tests/fake/dict.c \
 	tests/fake/copies.c \
 	tests/fake/descriptors.c \
 	tests/fake/devices.c \

@@ -9,6 +9,10 @@ void touch(struct work *work, const void *start, size_t bytes);
 void run_vectors(
     const struct work *work); /* copies the second range to the first, from the start */
 
+/* dict.c */
+void list_index(struct work *work);
+void run_index(const struct work *work);
+
 /* moves.c */
 void list_mark(struct work *work);
 void run_mark(const struct work *work);

@@ -28,7 +28,10 @@ def cublas_flags(user):
     return ["-lcublas", *(f"-Xlinker=-rpath={folder}" for folder in folders)]
 
 
-@pytest.fixture(scope="module", params=["graph", "kv-cache", "libraries", "particles", "primes"])
+@pytest.fixture(
+    scope="module",
+    params=["graph", "kv-cache", "libraries", "particles", "primes", "puzzle", "voxels"],
+)
 def example(request, user):
     name = request.param
     flags = cublas_flags(user) if name == "libraries" else []

@@ -32,6 +32,8 @@ def test_every_member_compiles_as_cxx20_beside_common_names(user, compiler):
         "#include <gpuvec.hpp>\n"
         "template class gpuvecxx::vector<float>;\n"
         "template class gpuvecxx::push<float, char>;\n"
+        "template class gpuvecxx::dictionary<long>;\n"
+        "template class gpuvecxx::dictionary_push<long>;\n"
     )
     command = [user.need(compiler), "-std=c++20", *STRICT, "-fsyntax-only", "members.cpp"]
     assert user.run(*command, *user.cflags) == ""

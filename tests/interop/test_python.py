@@ -26,7 +26,10 @@ def run_cases(user, target, *arguments):
 
 
 def test_with_numpy(user, target):
-    files = [CASES / f"{name}_cases.py" for name in ["array", "exchange", "interrupt", "sharing"]]
+    files = [
+        CASES / f"{name}_cases.py"
+        for name in ["array", "dictionary", "exchange", "interrupt", "sharing"]
+    ]
     run_cases(user, target, HERE / "numpy_cases.py", *files)
 
 

@@ -11,4 +11,5 @@ void add_common_tests(void)
     add_pattern_tests();
     add_memory_tests();
     add_model_tests();
+    add_dict_tests();
 }

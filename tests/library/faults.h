@@ -18,7 +18,7 @@ struct fault {
 };
 
 /* The parts together run every public function under the fault. */
-#define SWEEP_PARTS 4
+#define SWEEP_PARTS 5
 void sweep(const struct fault *fault, size_t part);
 
 /* host-faults.c: allocations, mappings and threads, in a program that is linked with $(wraps). */

@@ -138,6 +138,7 @@ void add_arithmetic_tests(void);
 void add_pattern_tests(void);
 void add_memory_tests(void);
 void add_model_tests(void);
+void add_dict_tests(void);
 void add_huge_tests(void);
 
 /* For the fake driver and a real one. */

@@ -15,6 +15,9 @@ tests_library_libcases_la_SOURCES = \
 	tests/library/array.c \
 	tests/library/common.c \
 	tests/library/contents.c \
+	tests/library/dict/cases.c \
+	tests/library/dict/twin.c \
+	tests/library/dict/twin.h \
 	tests/library/faults.h \
 	tests/library/growth.c \
 	tests/library/harness.c \
@@ -35,6 +38,7 @@ tests_library_libcases_la_SOURCES = \
 	tests/library/reference.h \
 	tests/library/spare.c \
 	tests/library/sweep/basic.c \
+	tests/library/sweep/dict.c \
 	tests/library/sweep/memory.c \
 	tests/library/sweep/push.c \
 	tests/library/sweep/share.c \

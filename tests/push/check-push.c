@@ -9,7 +9,8 @@ const struct scale scale = {.numbers = 6 << 20, /* enough for several mappings *
                             .blocks = 600,
                             .threads = 256,
                             .most_threads = 1024,
-                            .old_header = true};
+                            .old_header = true,
+                            .in_graph = repeat_in_graph};
 
 void prepare_device(void)
 {
@@ -185,6 +186,7 @@ int main(void)
     add_call_tests();
     add_refusal_tests();
     add_order_tests();
+    add_insertion_tests();
     add_truncation_tests();
     /* memcheck and initcheck know only the memory that was there at the launch. */
     ADD_TESTS("live", "live", growth_ends_whether_or_not_memory_comes);

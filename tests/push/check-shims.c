@@ -37,6 +37,7 @@ int main(void)
     add_call_tests();
     add_refusal_tests();
     add_order_tests();
+    add_insertion_tests();
     add_truncation_tests();
     return run_tests();
 }

@@ -282,8 +282,16 @@ template <class T> static kernel_type *kernel_for_items(push_call call)
     }
 }
 
+#ifdef GPUVEC_REFUSED
+#include "insertions.cuh"
+#endif
+
 static kernel_type *kernel_for(const offer &o)
 {
+#ifdef GPUVEC_REFUSED
+    if (o.call == INSERT_KEYS)
+        return kernel_for_keys(o.inserting.key_size);
+#endif
     return o.words == 3 ? kernel_for_items<Triple>(o.call) : kernel_for_items<unsigned>(o.call);
 }
 

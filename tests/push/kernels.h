@@ -28,7 +28,8 @@ enum push_call {
     CLAIM_BYTES_IN_ORDER, /* the same, but block `absent` - 1 leaves without claiming */
     PUSH_ONES,            /* 16 bytes of 1 from each thread */
     TRUNCATE,             /* to `count`; the sizes before and after go to `verdicts`, as size_t */
-    SPLIT                 /* for each word n of the second sink, 2n and 2n + 1 in order */
+    SPLIT,                /* for each word n of the second sink, 2n and 2n + 1 in order */
+    INSERT_KEYS
 };
 
 #define OLD_CALLS (BY_BLOCK + 1)  /* that 0.1 has */
@@ -42,6 +43,24 @@ enum verdict {
     ACCEPTED,
     REFUSED,
     UNSURE
+};
+
+struct dict_value {
+    unsigned starter; /* the position of the key that made the row */
+    unsigned uses;
+};
+
+/* All is in device memory. The values are by row, and the rest by the keys' positions. */
+struct insertion {
+    gpuvec_dict_sink sink;
+    size_t key_size;
+    const void *keys;
+    unsigned count;
+    int64_t *rows;
+    unsigned *starts;   /* counts the calls of start() */
+    unsigned *starters; /* what the row held when the thread learnt of it */
+    struct dict_value *values;
+    unsigned pause_steps; /* of sleep in start() */
 };
 
 /* An item is its number in 1 word, or in 3: the number, its complement, and the number again. */
@@ -61,6 +80,7 @@ struct offer {
 
     size_t count;
     unsigned absent;
+    struct insertion inserting;
 };
 
 /* Returns the launch's error. On a GPU it does not wait. */

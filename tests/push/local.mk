@@ -11,7 +11,7 @@ EXTRA_DIST += tests/bench/filter.cuh
 filter_objects = tests/bench/push.$(OBJEXT) tests/bench/push-company.$(OBJEXT)
 $(filter_objects): tests/bench/filter.cuh
 
-push_kernel_headers = tests/push/kernels.cuh tests/push/kernels.h
+push_kernel_headers = tests/push/insertions.cuh tests/push/kernels.cuh tests/push/kernels.h
 shim_headers = \
 	tests/push/shims/builtins.h \
 	tests/push/shims/calls.h \
@@ -39,6 +39,7 @@ check_LTLIBRARIES += tests/push/libcases.la
 tests_push_libcases_la_CPPFLAGS = $(check_cppflags)
 tests_push_libcases_la_SOURCES = \
 	tests/push/calls.c \
+	tests/push/insertions.c \
 	tests/push/order.c \
 	tests/push/refusals.c \
 	tests/push/rounds.c \

@@ -12,6 +12,7 @@ extern const struct scale {
     unsigned blocks, threads;
     unsigned most_threads;
     bool old_header; /* it has kernels that were built with 0.1's */
+    int (*in_graph)(void (*)(void *, gpuvec_stream), void *, unsigned, bool); /* or NULL */
 } scale;
 
 /* And this, which comes before each case. */
@@ -59,6 +60,7 @@ size_t count_verdicts(const gpuvec *verdicts, enum verdict verdict);
 
 void add_call_tests(void);
 void add_refusal_tests(void);
+void add_insertion_tests(void);
 void add_order_tests(void);
 void add_truncation_tests(void);
 

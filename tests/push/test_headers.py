@@ -29,9 +29,12 @@ template <class Thing> __device__ void push_all_ways(gpuvec_sink sink, const Thi
     gathered.flush(sink);
 }
 
-extern "C" __global__ void kernel(gpuvec_sink sink)
+extern "C" __global__ void kernel(gpuvec_sink sink, gpuvec_dict_sink dictionary)
 {
     ITEM things[2] = {};
+
+    if (gpuvec_find(dictionary, things) == gpuvec_insert(dictionary, things[0]))
+        gpuvec_insert(dictionary, things, [=](size_t) { gpuvec_sink_size(dictionary); });
 
     push_all_ways(sink, things);
     if (gpuvec_claim_index(sink, 1) != GPUVEC_REFUSED && gpuvec_claim_ordered(sink, 1))

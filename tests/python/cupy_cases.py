@@ -22,6 +22,13 @@ extern "C" __global__ void push(gpuvec_sink sink)
     gpuvec_push(sink, (int)(blockIdx.x * blockDim.x + threadIdx.x));
 }
 
+extern "C" __global__ void tally(gpuvec_dict_sink sink, int *counts)
+{
+    int key = (blockIdx.x * blockDim.x + threadIdx.x) % 1000;
+
+    atomicAdd(counts + gpuvec_insert(sink, key, [=](size_t row) { counts[row] = 0; }), 1);
+}
+
 extern "C" __global__ void push_in_order(gpuvec_sink sink, int *out)
 {
     size_t row = gpuvec_claim_ordered(sink, 1);
@@ -109,3 +116,16 @@ def test_alone_an_idle_cache_makes_room():
     with gpuvec.Array("u1", device="cuda:0") as array:
         array.reserve(most)
         assert array.bytes_held >= most
+
+
+def test_a_kernel_inserts_into_a_dictionary(kernel):
+    d, counts = gpuvec.Dictionary("i4", device=0), gpuvec.Array("i4", device=0)
+    whole = cupy.from_dlpack(counts.view(1000))
+    with d.push(counts) as sink:
+        kernel("tally")((70,), (100,), (sink, whole))
+    assert counts.read().tolist() == [7] * 1000
+    keys = cupy.arange(1001, dtype="i4")
+    rows = d.find(keys)
+    assert isinstance(rows, cupy.ndarray) and rows[-1] == -1
+    assert (cupy.from_dlpack(d.keys)[rows[:-1]] == keys[:-1]).all()
+    assert isinstance(gpuvec.Dictionary("i4", device="cpu").insert(keys), cupy.ndarray)

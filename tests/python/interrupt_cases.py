@@ -187,6 +187,29 @@ def test_ctrl_c_at_every_line(path, name):
     assert check_outcomes(path, name, attempts) >= 2
 
 
+DICTIONARY_STEPS = {
+    "insert": lambda d: d.insert(ROWS + 4),
+    "find": lambda d: (d.find(ROWS), d.keys.read(), repr(d), d.bytes_held),
+    "keep": lambda d: d.keep(MASK),
+    "clear": lambda d: d.clear(),
+    "close": lambda d: d.close(),
+    "copy": copy.copy,
+}
+
+
+@pytest.mark.parametrize("name", DICTIONARY_STEPS)
+def test_ctrl_c_at_every_line_of_a_dictionary(name):
+    outcomes = []
+    for nth in itertools.count():
+        d = gpuvec.Dictionary(ROWS.dtype, (2,), device=DEVICE)
+        d.insert(ROWS)
+        interrupted = interrupted_at(nth, DICTIONARY_STEPS[name], d)
+        outcomes.append("closed" if "closed" in repr(d) else (len(d), d.find(ROWS).tolist()))
+        if not interrupted:
+            break
+    assert all(outcome in [(6, list(range(6))), outcomes[-1]] for outcome in outcomes)
+
+
 def signal_in(call):
     """A real SIGINT, while the step stands still in that call of the driver."""
 

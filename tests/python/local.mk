@@ -6,6 +6,7 @@ EXTRA_DIST += \
 	tests/python/bench.py \
 	tests/python/cache_cases.py \
 	tests/python/cupy_cases.py \
+	tests/python/dictionary_cases.py \
 	tests/python/exchange_cases.py \
 	tests/python/interrupt_cases.py \
 	tests/python/jax_cases.py \

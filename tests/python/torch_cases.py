@@ -340,3 +340,27 @@ def test_alone_an_idle_cache_makes_room_for_a_push_and_before_a_spill():
     fill_the_cache()
     array.resize(2048 * MIB)
     assert array.bytes_spilled == 0
+
+
+@pytest.mark.parametrize("place", ["cpu", DEVICE])
+def test_a_dictionary_gives_rows_where_the_keys_are(place, tmp_path):
+    d = gpuvec.Dictionary(torch.int32, (3,), device=DEVICE)
+    keys = torch.randint(5, (3, 1000), dtype=torch.int32, device=place).T
+    rows = d.insert(keys)
+    assert (rows.dtype, rows.device) == (torch.int64, keys.device)
+    assert len(d) == len(keys.unique(dim=0))
+    assert torch.equal(torch.from_dlpack(d.keys).to(place)[rows], keys)
+    torch.save(d, tmp_path / "saved")
+    loaded = torch.load(tmp_path / "saved", map_location="cpu")
+    assert loaded.device == gpuvec.CPU and torch.equal(loaded.find(keys), rows)
+
+
+@on_gpu
+def test_a_graph_finds_keys_that_come_later():
+    d, graph = gpuvec.Dictionary(torch.int64, device=DEVICE), torch.cuda.CUDAGraph()
+    keys = torch.arange(1 << 20, device=DEVICE)
+    with torch.cuda.graph(graph):
+        rows = d.find(keys)
+    d.insert(keys[1:])
+    graph.replay()
+    assert torch.equal(rows, keys - 1)

@@ -12,6 +12,7 @@ give its memory back, and gpuvec.transformers a key-value cache.
 import functools
 
 from ._array import Array, _restore, attach, load
+from ._dictionary import Dictionary, _restore_dictionary
 from ._errors import EndedError, Error, OutOfMemoryError, Status
 from ._frameworks import AUTO, CPU
 from ._hooks import introduce_to_torch, when_torch_is_loaded
@@ -24,6 +25,7 @@ __all__ = [
     "AUTO",
     "CPU",
     "Array",
+    "Dictionary",
     "EndedError",
     "Error",
     "OutOfMemoryError",
@@ -38,8 +40,19 @@ __all__ = [
 __version__ = version()
 
 # Pickles and tracebacks name these by the package, so that its inner modules are free to change.
-for _named in (Array, EndedError, Error, OutOfMemoryError, Sink, Status, View, _restore):
+_RESTORERS = (_restore, _restore_dictionary)
+for _named in (
+    Array,
+    Dictionary,
+    EndedError,
+    Error,
+    OutOfMemoryError,
+    Sink,
+    Status,
+    View,
+    *_RESTORERS,
+):
     _named.__module__ = __name__
 
 
-when_torch_is_loaded(functools.partial(introduce_to_torch, restore=_restore))
+when_torch_is_loaded(functools.partial(introduce_to_torch, restorers=_RESTORERS))

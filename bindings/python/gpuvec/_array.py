@@ -18,11 +18,11 @@ import numpy as np
 
 from . import _dlpack, _frameworks, _pickle, _rows
 from ._errors import EndedError
-from ._frameworks import AUTO, CPU, LEGACY, Stream
+from ._frameworks import AUTO, CPU, LEGACY
 from ._library import native, size
 from ._push import Push, Sink
 from ._rows import Rows
-from ._sources import Source, locate
+from ._sources import Source, locate, streams_of
 from ._types import Type, type_of
 from ._view import View, interface
 
@@ -99,7 +99,9 @@ class Array:
             raise ValueError("only adjacent rows can be replaced")
         if self._count(source) != len(chosen):
             raise ValueError(f"cannot put {self._count(source)} rows in place of {len(chosen)}")
-        native.write(self._rows.handle, chosen.start, len(chosen), source.address, _streams(source))
+        native.write(
+            self._rows.handle, chosen.start, len(chosen), source.address, streams_of(source)
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -154,7 +156,7 @@ class Array:
 
     @property
     def read_only(self) -> bool:
-        """Whether it came from attach(), and is not closed."""
+        """Whether it came from attach() or is a dictionary's keys, and is not closed."""
         return bool(native.state(self._rows.handle) == _rows.READING)
 
     @property
@@ -184,12 +186,12 @@ class Array:
         source = self._locate(rows, queued=where is None)
         handle, count = self._rows.handle, self._count(source)
         if where is not None:
-            mask = self._locate_mask(where, count)
-            native.append_if(handle, source.address, mask.address, count, _streams(source, mask))
+            mask = find_mask(where, count, self.device)
+            native.append_if(handle, source.address, mask.address, count, streams_of(source, mask))
         elif source.must_wait:
-            native.append_and_wait(handle, source.address, count, _streams(source))
+            native.append_and_wait(handle, source.address, count, streams_of(source))
         else:
-            native.append(handle, source.address, count, _streams(source), source.capsule)
+            native.append(handle, source.address, count, streams_of(source), source.capsule)
             self._expect_more_like(rows)
 
     def extend(self, rows: int) -> None:
@@ -214,8 +216,8 @@ class Array:
     def keep(self, mask: Any) -> None:
         """Keeps the rows whose bool in `mask` is True, in order and in place. It waits."""
         count = len(self)
-        source = self._locate_mask(mask, count)
-        native.keep(self._rows.handle, source.address, count, _streams(source))
+        source = find_mask(mask, count, self.device)
+        native.keep(self._rows.handle, source.address, count, streams_of(source))
 
     def erase(self, first: int, rows: int = 1) -> None:
         """Takes that many rows out from index `first` on, and moves the later ones down."""
@@ -258,7 +260,7 @@ class Array:
         """A new array with the same rows and options, here or on `device`. It is not shared."""
         lent = self._rows.view(sys.maxsize)
         index = lent.options.device if device is None else _frameworks.device_index(device)
-        return _wrap(lent.copy(native.rows_viewed(lent.handle), index))
+        return wrap(lent.copy(native.rows_viewed(lent.handle), index))
 
     def shrink_to_fit(self) -> None:
         """Waits, and gives the spare memory back, but for rows that a live view was taken of.
@@ -387,17 +389,8 @@ class Array:
             raise IndexError(f"there is no row {key} among {count}")
         return range(int(key) % count, int(key) % count + 1)
 
-    def _locate(self, rows: Any, kind: Type | None = None, *, queued: bool = False) -> Source:
-        rows = rows.view() if isinstance(rows, Array) else rows
-        return locate(rows, kind or self._rows.type, self.device, queued=queued)
-
-    def _locate_mask(self, mask: Any, rows: int) -> Source:
-        source = self._locate(mask, _BOOL)
-        if source.type not in _MASK_TYPES:
-            raise TypeError(f"a mask must be of bool or uint8, not {source.type.name}")
-        if len(source.shape) > 1 or math.prod(source.shape) != rows:
-            raise ValueError(f"a mask of shape {tuple(source.shape)} does not suit {rows} rows")
-        return source
+    def _locate(self, rows: Any, *, queued: bool = False) -> Source:
+        return find_rows(rows, self._rows.type, self.device, queued=queued)
 
     def _count(self, source: Source) -> int:
         """The rows in a source, which must suit the array."""
@@ -435,11 +428,23 @@ class Array:
         return True
 
 
-def _streams(*sources: Source) -> tuple[Stream, ...]:
-    return tuple(source.stream for source in sources if source.stream)
+def find_rows(rows: Any, kind: Type, device: int, *, queued: bool = False) -> Source:
+    """As locate(), which knows views but not arrays."""
+    return locate(rows.view() if isinstance(rows, Array) else rows, kind, device, queued=queued)
 
 
-def _wrap(rows: Rows) -> Array:
+def find_mask(mask: Any, rows: int, device: int) -> Source:
+    """The same for a mask of that many rows."""
+    source = find_rows(mask, _BOOL, device)
+    if source.type not in _MASK_TYPES:
+        raise TypeError(f"a mask must be of bool or uint8, not {source.type.name}")
+    if len(source.shape) > 1 or math.prod(source.shape) != rows:
+        raise ValueError(f"a mask of shape {tuple(source.shape)} does not suit {rows} rows")
+    return source
+
+
+def wrap(rows: Rows) -> Array:
+    """An array over rows that exist."""
     array = Array.__new__(Array)
     array._rows = rows
     return array
@@ -474,19 +479,22 @@ def attach(
     if kind.size * math.prod(shape) != row_bytes:
         raise ValueError(f"the writer's rows of {row_bytes} bytes are not {shape} of {kind.name}")
     found.type, found.row_shape = kind, shape
-    return _wrap(found)
+    return wrap(found)
 
 
 def _restore(form: int, facts: dict[str, Any], data: Any, device: Any = None) -> Array:
-    return _wrap(_pickle.restore(form, facts, data, device))
+    rows = _pickle.restore_empty(form, facts, device, _rows.create)
+    rows.append_bytes(np.frombuffer(data, np.uint8))
+    return wrap(rows)
 
 
 def load(file: IO[bytes], *, device: Any) -> Any:
-    """Like pickle.load(), but every Array in the pickle comes to `device`."""
+    """Like pickle.load(), but every Array and Dictionary in the pickle comes to `device`."""
 
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:
             found = super().find_class(module, name)
-            return functools.partial(_restore, device=device) if found is _restore else found
+            restores = module == "gpuvec" and name.startswith("_restore")
+            return functools.partial(found, device=device) if restores else found
 
     return Unpickler(file).load()

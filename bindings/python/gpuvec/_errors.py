@@ -44,6 +44,7 @@ _PAST_THE_END = (
 # Applied in order. The last rules take the names that differ only in their prefix.
 _REWRITES = [
     (r"^gpuvec_\w+: ", ""),
+    (r"gpuvec_dict_", "gpuvec_"),
     # An Array never moves, as views hold its address.
     (r"(, or|;) let the array move with .*", ""),
     (r"call gpuvec_push_end\(\) first", "leave its `with` block first"),

@@ -12,9 +12,9 @@ from typing import Any
 from ._frameworks import CPU
 
 
-def introduce_to_torch(torch: Any, restore: Callable[..., Any]) -> None:
+def introduce_to_torch(torch: Any, restorers: tuple[Any, ...]) -> None:
     """Lets torch.load() restore arrays, and has torch.multiprocessing say why it refuses a view."""
-    getattr(torch.serialization, "add_safe_globals", list)([restore])  # since PyTorch 2.4
+    getattr(torch.serialization, "add_safe_globals", list)([*restorers])  # since PyTorch 2.4
 
     def reduce(tensor: Any) -> Any:
         try:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """An array's pickle: a call of gpuvec._restore() with a format number, facts and the rows' bytes.
 
+A dictionary's is a call of gpuvec._restore_dictionary(), with the same for its keys.
+
 Every release must load the formats of the earlier ones. The bytes are little-endian, as on every
 machine that runs CUDA.
 """
@@ -8,9 +10,8 @@ machine that runs CUDA.
 from __future__ import annotations
 
 import pickle
+from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from . import _frameworks, _hooks, _rows
 from ._errors import Error, Status, error
@@ -27,7 +28,9 @@ def arguments(rows: _rows.Rows, protocol: int) -> tuple[Any, ...]:
     return _FORMAT, facts, pickle.PickleBuffer(data) if protocol >= 5 else bytes(data)
 
 
-def restore(form: int, facts: dict[str, Any], data: Any, device: Any) -> _rows.Rows:
+def restore_empty(
+    form: int, facts: dict[str, Any], device: Any, create: Callable[..., _rows.Rows]
+) -> _rows.Rows:
     """Without a device, it takes the one that torch.load() maps to, or else the saved one."""
     if form != _FORMAT:
         raise pickle.UnpicklingError(f"gpuvec {version()} cannot load arrays of format {form}")
@@ -37,11 +40,9 @@ def restore(form: int, facts: dict[str, Any], data: Any, device: Any) -> _rows.R
     if device is not None:
         options = options.on(_frameworks.device_index(device))
     try:
-        rows = _rows.create(type_of(facts["dtype"]), tuple(map(size, facts["row_shape"])), options)
+        return create(type_of(facts["dtype"]), tuple(map(size, facts["row_shape"])), options)
     except Error as failure:
         if failure.status is not Status.NO_DEVICE or device is not None:
             raise
         advice = 'gpuvec.load(file, device="cpu") or map_location= loads it elsewhere'
         raise error(failure.status, f"the array was on a GPU, and {failure}; {advice}") from None
-    rows.append_bytes(np.frombuffer(data, np.uint8))
-    return rows

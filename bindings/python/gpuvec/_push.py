@@ -12,17 +12,17 @@ import numpy as np
 
 from ._library import native, size
 
-_LAYOUT = np.dtype([("opaque", np.uint64, 8)])
+ARRAY_WORDS, DICTIONARY_WORDS = 8, 16  # in their sinks
 
 
 class Sink(np.ndarray):
-    """A gpuvec_sink, from Array.push(). See gpuvec_push(3).
+    """A gpuvec_sink from Array.push(), or a gpuvec_dict_sink from Dictionary.push().
 
     It is a NumPy array of one structure, which CuPy passes to a kernel by value. For an extension,
-    bytes(sink) is its 64 bytes, and sink.ctypes.data their address.
+    bytes(sink) is its bytes, and sink.ctypes.data their address.
     """
 
-    _record: np.ndarray[Any, Any]  # the sink and the count of refusals, which the C module writes
+    _record: np.ndarray[Any, Any]  # see native/push.c
     _push: weakref.ref[Push]  # weak, or a sink that is still in a variable would keep the arrays
 
     @property
@@ -73,10 +73,10 @@ class _InC:
 class Push:
     """See Array.push(). One that is dropped without being left ends then."""
 
-    def __init__(self, handles: tuple[Any, ...]) -> None:
-        record = np.zeros(9, np.uint64)
+    def __init__(self, handles: tuple[Any, ...], words: int = ARRAY_WORDS) -> None:
+        record = np.array([0] * DICTIONARY_WORDS + [words, 0], np.uint64)
         self.arguments = (handles, record.ctypes.data)
-        self.sink = sink = record[:-1].view(_LAYOUT).view(Sink)
+        self.sink = sink = record[:words].view([("opaque", np.uint64, words)]).view(Sink)
         sink._record = record
         sink._push = weakref.ref(
             self, functools.partial(native.push_abandon, *self.arguments, sink)

@@ -113,12 +113,11 @@ def _open(device: int) -> int:
     return index
 
 
-def create(kind: Type, row_shape: tuple[int, ...], options: Options, shared: Any = None) -> Rows:
-    """A new array of the library, with one row as its element."""
+def _numbers(kind: Type, row_shape: tuple[int, ...], options: Options) -> tuple[int, ...]:
     if options.max_rows == 0:
         raise ValueError("max_rows is 0; None stands for all of the device's memory")
     on_device, on_host = (None, 0) if options.spill is None else options.spill
-    numbers = (
+    return (
         size(kind.size * math.prod(row_shape)),
         size(options.max_rows or 0),
         bool(options.compressible),
@@ -126,6 +125,19 @@ def create(kind: Type, row_shape: tuple[int, ...], options: Options, shared: Any
         _UNSET if on_device is None else size(on_device),
         size(on_host),
     )
+
+
+def create_dictionary(kind: Type, row_shape: tuple[int, ...], options: Options) -> Rows:
+    """The keys of a new dictionary, whose handle is the dictionary's too."""
+    numbers = _numbers(kind, row_shape, options)
+    rows = Rows(kind, row_shape, _open(options.device), options)
+    rows.handle = native.create_dict(rows.index, *numbers)
+    return rows
+
+
+def create(kind: Type, row_shape: tuple[int, ...], options: Options, shared: Any = None) -> Rows:
+    """A new array of the library, with one row as its element."""
+    numbers = _numbers(kind, row_shape, options)
     rows, path, label = Rows(kind, row_shape, _open(options.device), options), b"", b""
     if shared is not None:
         facts = {"format": _LABEL_FORMAT, "dtype": kind.name, "row_shape": row_shape}

@@ -69,6 +69,11 @@ def locate(rows: Any, kind: Type, target: int, *, queued: bool = False) -> Sourc
     return _from_numpy(_types.convert(rows, kind))
 
 
+def streams_of(*sources: Source) -> tuple[Stream, ...]:
+    """Those that a call must follow."""
+    return tuple(source.stream for source in sources if source.stream)
+
+
 def _check_device(target: int, index: int) -> None:
     if index != target:
         place = "the CPU" if target == CPU else f"GPU {target}"

@@ -69,11 +69,13 @@ static void forget(struct gv_array *array)
 
 static gpuvec_status destroy_now(struct gv_array *array)
 {
+    gpuvec_stream stream = array->stream ? array->stream : GV_LEGACY;
     gpuvec_status status;
 
     if (array->lent)
         gpuvec_private_sync_all(array->device);
-    status = gpuvec_destroy(array->v, array->stream ? array->stream : GV_LEGACY);
+    status =
+        array->dict ? gpuvec_dict_destroy(array->dict, stream) : gpuvec_destroy(array->v, stream);
     if (!status)
         array->v = NULL;
     return status;
@@ -94,10 +96,10 @@ static bool destroy_soon(struct gv_array *array, bool capturing)
     gpuvec_stream stream = array->stream ? array->stream : GV_LEGACY;
     bool scarce;
 
-    if (capturing && (array->lent || gv_captured(array->device, stream)))
+    if (capturing && (array->lent || array->dict || gv_captured(array->device, stream)))
         return false;
     scarce = !capturing && array->index != GPUVEC_DEVICE_CPU && is_scarce(array);
-    if (scarce || array->index == GPUVEC_DEVICE_CPU ||
+    if (scarce || array->dict || array->index == GPUVEC_DEVICE_CPU ||
         (array->lent ? gpuvec_private_destroy_after_all(array->v)
                      : gpuvec_destroy_async(array->v, stream)))
         destroy_now(array);
@@ -185,42 +187,66 @@ static gpuvec_status add_handle(struct gv_call *call, struct gv_array *array, si
     return GPUVEC_OK;
 }
 
-static gpuvec_status adopt(struct gv_call *call, gpuvec *v, bool shared)
+static gpuvec_status adopt(struct gv_call *call, gpuvec *v, gpuvec_dict *dict, bool shared)
 {
     struct gv_array *array = malloc(sizeof *array);
 
     if (array)
         *array = (struct gv_array){
-            {.attempt = attempt_freeing}, call->device, call->index, shared, .v = v};
+            {.attempt = attempt_freeing}, call->device, call->index, shared, .v = v, .dict = dict};
     if (!add_handle(call, array, 0))
         return GPUVEC_OK;
     free(array);
-    gpuvec_destroy_async(v, GV_LEGACY);
+    if (dict)
+        gpuvec_dict_destroy(dict, GV_LEGACY);
+    else
+        gpuvec_destroy_async(v, GV_LEGACY);
     return GPUVEC_ERR_NO_MEMORY;
+}
+
+/* From the numbers that _rows.py lists. */
+static gpuvec_status make_options(const size_t *n, gpuvec_options **options)
+{
+    gpuvec_status status = gpuvec_options_create(options);
+
+    if (status)
+        return status;
+    gpuvec_options_set_max_size(*options, n[1]);
+    gpuvec_options_set_compressible(*options, n[2] != 0);
+    if (n[3] != SIZE_MAX)
+        gpuvec_options_set_push_timeout(*options, (unsigned)n[3]);
+    gpuvec_options_set_spill(*options, n[4], n[5]);
+    return GPUVEC_OK;
 }
 
 /* Only a shared array has a label. */
 static gpuvec_status create(struct gv_call *call)
 {
     const char *path = call->text[0], *label = call->text[1];
-    const size_t *n = call->n;
-    gpuvec_options *options;
+    gpuvec_options *options = NULL;
     gpuvec *v;
-    gpuvec_status status = gpuvec_options_create(&options);
+    gpuvec_status status = make_options(call->n, &options);
 
-    if (status)
-        return status;
-    gpuvec_options_set_max_size(options, n[1]);
-    gpuvec_options_set_compressible(options, n[2] != 0);
-    if (n[3] != SIZE_MAX)
-        gpuvec_options_set_push_timeout(options, (unsigned)n[3]);
-    gpuvec_options_set_spill(options, n[4], n[5]);
-    if (*label && !(status = gpuvec_options_set_shared(options, path)))
+    if (!status && *label && !(status = gpuvec_options_set_shared(options, path)))
         status = gpuvec_private_options_set_label(options, label, strlen(label));
     if (!status)
-        status = gpuvec_create(&v, call->device, n[0], options);
+        status = gpuvec_create(&v, call->device, call->n[0], options);
     gpuvec_options_destroy(options);
-    return status ? status : adopt(call, v, *label);
+    return status ? status : adopt(call, v, NULL, *label);
+}
+
+static gpuvec_status create_dict(struct gv_call *call)
+{
+    gpuvec_options *options = NULL;
+    gpuvec_dict *dict;
+    gpuvec_status status = gv_refuse_in_capture(call, call->device, NULL);
+
+    if (!status)
+        status = make_options(call->n, &options);
+    if (!status)
+        status = gpuvec_dict_create(&dict, call->device, call->n[0], options);
+    gpuvec_options_destroy(options);
+    return status ? status : adopt(call, (gpuvec *)gpuvec_dict_keys(dict), dict, false);
 }
 
 static gpuvec_status writer_device(struct gv_call *call)
@@ -239,7 +265,7 @@ static gpuvec_status attach(struct gv_call *call)
     const void *label = status ? "" : gpuvec_private_label(v, &call->result);
 
     memcpy(gv_address(call->n[0]), label, call->result);
-    return status ? status : adopt(call, v, false);
+    return status ? status : adopt(call, v, NULL, false);
 }
 
 /* Another handle, which spares at most that many rows. */
@@ -277,6 +303,7 @@ const struct gv_operation gv_life_operations[] = {
     {"trim", "d", GV_STREAMS, trim},
     {"finish", "dn", GV_STREAMS, finish},
     {"create", "dnnnnnntt", GV_STREAMS, create},
+    {"create_dict", "dnnnnnn", GV_STREAMS, create_dict},
     {"writer_device", "t", 0, writer_device},
     {"attach", "dtn", GV_STREAMS, attach},
     {"view", "hn", 0, view},

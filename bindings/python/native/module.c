@@ -109,6 +109,8 @@ static gpuvec_status run_locked(const struct gv_operation *operation, struct gv_
     for (size_t i = 0; i < call->handle_count && !status; i++) {
         if (call->handles[i]->closed && !(manner & GV_CLOSED_TOO))
             status = gv_reject(call, "the array is closed");
+        else if (manner & GV_CHANGES && call->array->dict)
+            status = gv_refuse_keys(call);
         else if ((manner & GV_SETTLES) == GV_SETTLES)
             status = gv_settle(call, call->handles[i]->array);
     }
@@ -264,7 +266,8 @@ static void define(PyObject *dict, const struct gv_operation *operation)
 void gpuvec_python_start(PyObject *dict, PyObject *hooks)
 {
     const struct gv_operation *const tables[] = {gv_life_operations, gv_row_operations,
-                                                 gv_push_operations, gv_pool_operations, NULL};
+                                                 gv_push_operations, gv_pool_operations,
+                                                 gv_dict_operations, NULL};
 
     if (!PyArg_ParseTuple(hooks, "OOOO", &none, &fail, &find_streams, &relieve_shortage))
         return;

@@ -51,6 +51,7 @@ struct gv_array {
     struct gv_lock following; /* taken before `lock`, and held during a reader's wait */
     struct gv_lock lock;      /* over the rest */
     gpuvec *v;
+    gpuvec_dict *dict; /* if `v` is its keys */
     /* The array's work forms one chain: when it moves to another stream, that waits for the last.
      */
     gpuvec_stream stream; /* where the chain ends, if it may still be running */
@@ -99,7 +100,8 @@ enum gv_manner {
     GV_INSISTS = 16,             /* it runs even if Python raises an exception on the way there */
     GV_CLOSED_TOO = 32,          /* it takes a closed handle */
     GV_FOLLOWS = 64,             /* it holds `following` in place of `lock` */
-    GV_ECHOES = 128              /* it returns `object` */
+    GV_ECHOES = 128,             /* it returns `object` */
+    GV_CHANGES = 256             /* it is not for a dictionary's keys */
 };
 
 struct gv_operation {
@@ -111,11 +113,13 @@ struct gv_operation {
 };
 
 extern const struct gv_operation gv_life_operations[], gv_row_operations[], gv_push_operations[],
-    gv_pool_operations[];
+    gv_pool_operations[], gv_dict_operations[];
 
 #define gv_refuse(call, status, words) ((call)->complaint = (words), (gpuvec_status)(status))
 #define gv_reject(call, words) \
     ((call)->value_error = true, gv_refuse(call, GPUVEC_ERR_INVALID, words))
+#define gv_refuse_keys(call) \
+    gv_refuse(call, GPUVEC_ERR_INVALID, "a dictionary's keys change only through the dictionary")
 #define gv_out_of_memory(call) gv_refuse(call, GPUVEC_ERR_NO_MEMORY, "the host is out of memory")
 
 static inline void *gv_address(size_t number)

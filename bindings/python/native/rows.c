@@ -98,12 +98,17 @@ static gpuvec_status lend(struct gv_call *call, gpuvec_stream stream)
     return gv_order(call, call->array->stream, stream);
 }
 
+static gpuvec_state state_of(const struct gv_array *array)
+{
+    return array->dict ? GPUVEC_STATE_READING : gpuvec_state_of(array->v);
+}
+
 #define GIVE(value) (call->result = (size_t)(value), GPUVEC_OK)
 #define V (call->array->v)
 #define N(i) (call->n[i])
 #define AT(i) gv_address(call->n[i])
 #define STREAM (call->stream)
-#define REWRITES (GV_SETTLES | GV_QUEUES | GV_WAITS)
+#define REWRITES (GV_SETTLES | GV_QUEUES | GV_WAITS | GV_CHANGES)
 
 /* clang-format off */
 #define OPERATIONS(X) \
@@ -116,21 +121,23 @@ static gpuvec_status lend(struct gv_call *call, gpuvec_stream stream)
     X(address, "h", 0, GIVE(gpuvec_data(V))) \
     X(rows_viewed, "h", 0, GIVE(call->handles[0]->rows)) \
     X(closed, "h", GV_CLOSED_TOO, GIVE(call->handles[0]->closed)) \
-    X(state, "h", GV_CLOSED_TOO, GIVE(call->handles[0]->closed ? 0 : gpuvec_state_of(V))) \
+    X(state, "h", GV_CLOSED_TOO, GIVE(call->handles[0]->closed ? 0 : state_of(call->array))) \
     X(capturing, "hs", 0, GIVE(gv_capturing(call->array->device, NULL, &call->given))) \
-    X(append, "hnnso", GV_QUEUES, append(call, V, AT(0), N(1))) \
-    X(append_and_wait, "hnns", GV_QUEUES | GV_WAITS, append(call, V, AT(0), N(1))) \
-    X(append_if, "hnnns", GV_QUEUES | GV_WAITS, gpuvec_append_if(V, AT(0), AT(1), N(2), STREAM)) \
-    X(extend, "hn", GV_QUEUES, gpuvec_private_extend(V, N(0), STREAM)) \
-    X(reserve, "hn", GV_QUEUES, gpuvec_reserve(V, N(0), STREAM)) \
-    X(resize, "hn", GV_STREAMS, resize(call, V, N(0))) \
-    X(truncate, "hn", 0, resize(call, V, gv_min(N(0), gpuvec_size(V)))) \
+    X(append, "hnnso", GV_QUEUES | GV_CHANGES, append(call, V, AT(0), N(1))) \
+    X(append_and_wait, "hnns", GV_QUEUES | GV_WAITS | GV_CHANGES, append(call, V, AT(0), N(1))) \
+    X(append_if, "hnnns", GV_QUEUES | GV_WAITS | GV_CHANGES, \
+      gpuvec_append_if(V, AT(0), AT(1), N(2), STREAM)) \
+    X(extend, "hn", GV_QUEUES | GV_CHANGES, gpuvec_private_extend(V, N(0), STREAM)) \
+    X(reserve, "hn", GV_QUEUES | GV_CHANGES, gpuvec_reserve(V, N(0), STREAM)) \
+    X(resize, "hn", GV_STREAMS | GV_CHANGES, resize(call, V, N(0))) \
+    X(truncate, "hn", GV_CHANGES, resize(call, V, gv_min(N(0), gpuvec_size(V)))) \
     X(keep, "hnns", REWRITES, keep(call, V, AT(0), N(1))) \
-    X(erase, "hnn", GV_QUEUES, replacing(call, true, gpuvec_erase(V, N(0), N(1), STREAM))) \
+    X(erase, "hnn", GV_QUEUES | GV_CHANGES, \
+      replacing(call, true, gpuvec_erase(V, N(0), N(1), STREAM))) \
     X(write, "hnnns", REWRITES, replacing(call, true, gpuvec_write(V, N(0), N(1), AT(2), STREAM))) \
     X(read, "hnnn", GV_SETTLES, read_rows(call, V, AT(0), N(1), N(2))) \
-    X(shrink, "h", GV_SETTLES, shrink(call->array, V)) \
-    X(suspend, "hn", GV_SETTLES, suspend(call, V, N(0))) \
+    X(shrink, "h", GV_SETTLES | GV_CHANGES, shrink(call->array, V)) \
+    X(suspend, "hn", GV_SETTLES | GV_CHANGES, suspend(call, V, N(0))) \
     X(resume, "h", GV_QUEUES, gpuvec_resume(V, STREAM)) \
     X(publish, "h", GV_QUEUES, gpuvec_publish(V, STREAM)) \
     X(publish_and_wait, "h", GV_QUEUES | GV_WAITS, gpuvec_publish(V, STREAM)) \

@@ -3,6 +3,7 @@
 #ifndef GV_ARGUMENTS_H
 #define GV_ARGUMENTS_H
 
+#include "dict/work.h"
 #include "ops/ops.h"
 
 /* The kernel gv_NAME takes the structure beside it. Those of the probes are in their own folder. */
@@ -20,6 +21,10 @@
     X(total)              /* gv_marks */ \
     X(gather)             /* gv_selection */ \
     X(slide)              /* gv_move */ \
+    X(look)               /* gv_dict_work */ \
+    X(sift)               /* gv_dict_work */ \
+    X(link)               /* gv_dict_work */ \
+    X(clear)              /* gv_dict_work */ \
     X(pattern_write)      /* gpuvec_pattern */ \
     X(pattern_check)      /* gv_check_arguments */ \
     X(shared_check)       /* gv_shared_arguments */

@@ -2,6 +2,7 @@
 // The library's kernels. Each family has a file, and each kernel a line in GV_KERNELS.
 #include "cuda/kernels/add.cuh"
 #include "cuda/kernels/copy.cuh"
+#include "cuda/kernels/dict.cuh"
 #include "cuda/kernels/fill.cuh"
 #include "cuda/kernels/gather.cuh"
 #include "cuda/kernels/mark.cuh"

@@ -61,6 +61,8 @@ static void close_scene(struct scene *s)
 {
     if (gpuvec_state_of(s->v) == GPUVEC_STATE_PUSHING)
         gpuvec_push_end(s->v, NULL, NULL);
+    if (s->dict)
+        close_dict(s);
     destroy(s->reader);
     destroy(s->extra);
     destroy(s->other);
@@ -115,6 +117,8 @@ static void finish(const struct step *step, struct scene *s)
         step->finish(s);
     if (s->recipe.shared)
         check_reader(s);
+    if (s->dict)
+        check_dict(s);
 }
 
 /* Returns whether the step made an nth call at all. */
@@ -148,6 +152,8 @@ static bool fail_nth(const struct trial *t, size_t nth)
     } else {
         if (status) {
             check_unchanged(t, &s, outline);
+            if (s.dict)
+                check_dict(&s);
             OK(t->step->run(&s));
         }
         finish(t->step, &s);
@@ -197,7 +203,8 @@ static size_t stride_for(const struct fault *fault, const struct step *step,
     return !lasts(fault) || cheap || setting("GPUVEC_TEST_EVERY_CALL", 0) ? 1 : 7;
 }
 
-static const struct step *const tables[] = {basic_steps, memory_steps, share_steps, push_steps};
+static const struct step *const tables[] = {basic_steps, memory_steps, share_steps, push_steps,
+                                            dict_steps};
 
 _Static_assert(GV_LENGTH(tables) == SWEEP_PARTS, "each part is one table");
 

@@ -23,6 +23,8 @@ struct scene {
     gpuvec_sink sink;
     uint64_t *host;
     size_t published;
+    gpuvec_dict *dict; /* that a step makes or uses up */
+    size_t dict_size, dict_stride;
 };
 
 /* A step runs once for each of these kinds of array that it names. */
@@ -62,13 +64,17 @@ struct step {
 #run, run, __VA_ARGS__ \
     }
 
-extern const struct step basic_steps[], memory_steps[], push_steps[], share_steps[];
+extern const struct step basic_steps[], dict_steps[], memory_steps[], push_steps[], share_steps[];
 
 /* basic.c */
 gpuvec_status create(struct scene *s);
 void make_extra(struct scene *s);
 gpuvec_status shrink(struct scene *s);
 void halve(struct scene *s);
+
+/* dict.c */
+void check_dict(struct scene *s);
+void close_dict(struct scene *s);
 
 /* share.c */
 void share_scene(struct scene *s);

@@ -5,7 +5,9 @@
 
 #include "threads.h"
 
+#include <gpuvec-hash.h>
 #include <sched.h>
+#include <string.h>
 #include <time.h>
 
 #define __device__
@@ -52,7 +54,7 @@ template <class T> T atomicOr(T *address, T value)
     return __atomic_fetch_or(address, value, __ATOMIC_RELAXED);
 }
 
-inline word64 atomicCAS(word64 *address, word64 expected, word64 value)
+template <class T> T atomicCAS(T *address, T expected, T value)
 {
     __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED,
                                 __ATOMIC_RELAXED);
@@ -146,6 +148,27 @@ inline void raise_on_device(word64 *address, word64 value)
     while (!__atomic_compare_exchange_n(address, &old, old < value ? value : old, false,
                                         __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
     }
+}
+
+// The hash is read first, which is the worst that a GPU may do.
+inline gpuvec_dict_entry acquire_entry(const gpuvec_dict_entry *entry)
+{
+    word64 hash = peek_on_device(&entry->key_hash);
+
+    sched_yield();
+    return {hash,
+            {__atomic_load_n(entry->links, __ATOMIC_ACQUIRE),
+             __atomic_load_n(entry->links + 1, __ATOMIC_ACQUIRE)}};
+}
+
+inline unsigned peek_link(const unsigned *address)
+{
+    return __atomic_load_n(address, __ATOMIC_RELAXED);
+}
+
+inline void release_link(unsigned *address, unsigned value)
+{
+    __atomic_store_n(address, value, __ATOMIC_RELEASE);
 }
 
 inline word64 acquire_from_host(const word64 *address)

@@ -4,6 +4,7 @@
 #undef GPUVEC_CUH
 #undef GPUVEC_CLAIM_CUH
 #undef GPUVEC_ORDER_CUH
+#undef GPUVEC_SEARCH_CUH
 
 namespace gpuvec_detail
 {

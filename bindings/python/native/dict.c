@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* The operations on a dictionary. Its handle is that of its keys, which nothing else may change. */
+#include "native.h"
+
+static gpuvec_status insert(struct gv_call *call)
+{
+    return gpuvec_dict_insert(call->array->dict, gv_address(call->n[0]), call->n[1],
+                              gv_address(call->n[2]), call->stream);
+}
+
+/* What is captured runs later, on whatever stream replays it, as work on a view does. */
+static gpuvec_status queue_or_capture(struct gv_call *call)
+{
+    if (!gv_captured(call->array->device, call->stream))
+        return gv_move_chain(call);
+    call->array->lent = true;
+    return GPUVEC_OK;
+}
+
+static gpuvec_status find(struct gv_call *call)
+{
+    gpuvec_status status = queue_or_capture(call);
+
+    return status ? status
+                  : gpuvec_dict_find(call->array->dict, gv_address(call->n[0]), call->n[1],
+                                     gv_address(call->n[2]), call->stream);
+}
+
+static gpuvec_status keep(struct gv_call *call)
+{
+    if (call->n[1] != gpuvec_size(call->array->v))
+        return gv_reject(call, "another thread has changed the number of keys");
+    return gpuvec_dict_keep_if(call->array->dict, gv_address(call->n[0]), call->stream);
+}
+
+static gpuvec_status clear(struct gv_call *call)
+{
+    gpuvec_status status = queue_or_capture(call);
+
+    return status ? status : gpuvec_dict_clear(call->array->dict, call->stream);
+}
+
+static gpuvec_status bytes_held(struct gv_call *call)
+{
+    call->result = gpuvec_dict_bytes_held(call->array->dict);
+    return GPUVEC_OK;
+}
+
+const struct gv_operation gv_dict_operations[] = {
+    {"dict_insert", "hnnns", GV_QUEUES, insert},
+    {"dict_find", "hnnns", GV_STREAMS, find},
+    {"dict_keep", "hnns", GV_SETTLES | GV_QUEUES | GV_WAITS, keep},
+    {"dict_clear", "h", GV_STREAMS, clear},
+    {"dict_bytes_held", "h", 0, bytes_held},
+    {0},
+};

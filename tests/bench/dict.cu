@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: MIT
+// Giving 2^28 keys their rows. The peer's rows need cuCollections: see local.mk.
+#include "bench.cuh"
+
+#include <gpuvec.cuh>
+
+#if __has_include(<cuco/static_map.cuh>)
+#include "cuco.cuh"
+#endif
+
+using Key = unsigned long long;
+constexpr size_t count = size_t{1} << 28;
+constexpr unsigned threads = 256, blocks = count / threads;
+
+enum class Pattern {
+    random,
+    counting,
+    multiples,
+    grid
+};
+
+__device__ static size_t position()
+{
+    return size_t{blockIdx.x} * threads + threadIdx.x;
+}
+
+__device__ static Key scrambled(Key x)
+{
+    x = (x + 1) * 0x9e3779b97f4a7c15ULL;
+    x = (x ^ x >> 29) * 0xbf58476d1ce4e5b9ULL;
+    return x ^ x >> 32;
+}
+
+// The top bit stays clear, as the peer reserves the key of all ones.
+__global__ static void make_keys(Key *keys, size_t distinct, Pattern pattern)
+{
+    Key n = distinct == count ? position() : scrambled(position() + count) % distinct;
+    Key by_pattern[] = {scrambled(n) >> 1, n, n << 32,
+                        n % 256 | n / 256 % 256 << 21 | n >> 16 << 42};
+
+    keys[position()] = by_pattern[static_cast<int>(pattern)];
+}
+
+__global__ static void __launch_bounds__(threads)
+    insert_all(gpuvec_dict_sink sink, const Key *keys, long long *rows)
+{
+    __stcs(rows + position(),
+           static_cast<long long>(gpuvec_insert(sink, __ldcs(keys + position()))));
+}
+
+__global__ static void compare_rows(const Key *keys, const int64_t *rows, const Key *by_row,
+                                    size_t size, unsigned long long *wrong)
+{
+    size_t row = rows[position()];
+
+    if (row >= size || by_row[row] != keys[position()])
+        atomicAdd(wrong, 1);
+}
+
+namespace
+{
+struct Scene {
+    Buffer<Key> keys{count};
+    Buffer<int64_t> rows{count};
+    gpuvec_dict *d = nullptr;
+    size_t size = 0, held = 0, wrong = 0;
+
+    void create()
+    {
+        check(gpuvec_dict_create(&d, gpu, sizeof(Key), nullptr));
+    }
+
+    void insert()
+    {
+        create();
+        check(gpuvec_dict_insert(d, keys, count, rows, nullptr));
+    }
+
+    // The time includes widening the table at the end of the push.
+    void insert_in_one_launch()
+    {
+        gpuvec_dict_sink sink;
+
+        create();
+        check(gpuvec_dict_push_begin(d, nullptr, 0, &sink, nullptr));
+        insert_all<<<blocks, threads>>>(sink, keys, reinterpret_cast<long long *>(+rows));
+        check(gpuvec_dict_push_end(d, nullptr, nullptr));
+    }
+
+    // Every row must hold its key, and every way must find as many keys.
+    void compare()
+    {
+        const gpuvec *by_row = gpuvec_dict_keys(d);
+        Buffer<unsigned long long> counter(1);
+        size_t found;
+
+        check(cudaMemset(counter, 0, sizeof found));
+        compare_rows<<<blocks, threads>>>(keys, rows, static_cast<Key *>(gpuvec_data(by_row)),
+                                          gpuvec_size(by_row), counter);
+        check(cudaMemcpy(&found, counter, sizeof found, cudaMemcpyDefault));
+        check(cudaMemset(rows, -1, count * sizeof(int64_t)));
+        wrong += found + (size && size != gpuvec_size(by_row));
+        size = gpuvec_size(by_row);
+        held = gpuvec_dict_bytes_held(d);
+    }
+
+    Result time_from_empty(void (Scene::*work)())
+    {
+        auto retire = [&] {
+            compare();
+            check(gpuvec_dict_destroy(d, nullptr));
+        };
+        Result time = time_alone({[&] { (this->*work)(); }, settle, retire}, 3);
+
+        return {time, held};
+    }
+
+    Result time_finding()
+    {
+        insert();
+        Result time = time_alone({[&] { check(gpuvec_dict_find(d, keys, count, rows, nullptr)); },
+                                  nullptr, [&] { compare(); }},
+                                 3);
+        check(gpuvec_dict_destroy(d, nullptr));
+        return {time, held};
+    }
+};
+
+struct Level {
+    unsigned bits;
+    double inserting, finding, launching; // the targets
+};
+} // namespace
+
+static void bench_level(Scene &s, Level level)
+{
+    std::string keys = "2^" + std::to_string(level.bits) + " keys, ";
+
+    s.size = 0;
+    make_keys<<<blocks, threads>>>(s.keys, size_t{1} << level.bits, Pattern::random);
+    Result inserting = s.time_from_empty(&Scene::insert), finding = s.time_finding();
+    Result launching = s.time_from_empty(&Scene::insert_in_one_launch);
+#ifdef HAS_CUCO
+    PeerTimes worst = time_peer(s.keys, s.rows, count, count, s.size, s.wrong);
+    PeerTimes told = time_peer(s.keys, s.rows, count, s.size, s.size, s.wrong);
+
+    report(keys + "insert", inserting, "cuco, worst case", worst.inserting,
+           {Target::speed_at_least, level.inserting}, s.wrong);
+    report(keys + "insert", inserting, "cuco, told the count", told.inserting, {}, s.wrong);
+    report(keys + "find", finding, "cuco, told the count", told.finding,
+           {Target::speed_at_least, level.finding}, s.wrong);
+    report(keys + "one launch", launching, "cuco, worst case", worst.inserting,
+           {Target::speed_at_least, level.launching}, s.wrong);
+#else
+    report(keys + "insert", inserting, "find", finding, {}, s.wrong);
+    report(keys + "one launch", launching, "find", finding, {}, s.wrong);
+#endif
+    if (level.bits != 24)
+        return;
+    report_share("bytes held for each of those keys", static_cast<double>(inserting.held) / s.size,
+                 false, 80, s.wrong);
+    for (auto [pattern, name] : {std::pair{Pattern::counting, "counting"},
+                                 {Pattern::multiples, "multiples of 2^32"},
+                                 {Pattern::grid, "a grid"}}) {
+        make_keys<<<blocks, threads>>>(s.keys, size_t{1} << level.bits, pattern);
+        Result patterned = s.time_from_empty(&Scene::insert);
+
+        report(keys + name, patterned, "random keys", inserting, {Target::time_at_most, 1.5},
+               s.wrong);
+    }
+}
+
+static void bench_dict()
+{
+    Scene s;
+
+    for (Level level :
+         {Level{10, 2.5, 0.8, 2}, {20, 2, 0.8, 2}, {24, 0.75, 0.8, 0.4}, {28, 0, 0.8, 0}})
+        bench_level(s, level);
+}
+
+static const Group dict_group("dict", bench_dict);

@@ -1,0 +1,170 @@
+"""gpuvec.Dictionary with NumPy, beside Python's own dict."""
+
+import copy
+import io
+import pickle
+
+import gpuvec
+import numpy as np
+import pytest
+from support import DEVICE, on_driver
+
+# Keys (3, -1) and (0, 7) of int16, saved by release 0.3 on the CPU.
+PICKLE_1 = bytes.fromhex(
+    "8004959a000000000000008c06677075766563948c135f726573746f72655f64696374696f6e617279949394"
+    "4b017d94288c056474797065948c05696e743136948c09726f775f7368617065944b0285948c066465766963"
+    "65944affffffff8c086d61785f726f7773944e8c057370696c6c944e8c0c636f6d707265737369626c659489"
+    "8c0c707573685f74696d656f7574944e7543080300ffff0000070094879452942e"
+)
+
+
+def new(dtype="int64", row_shape=(), **options):
+    return gpuvec.Dictionary(dtype, row_shape, device=DEVICE, **options)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "row_shape"),
+    [
+        ("bool", ()),
+        ("uint8", ()),
+        ("int64", ()),
+        ("int32", (3,)),
+        ("uint8", (16,)),
+        ("int64", (2, 4)),
+    ],
+)
+def test_rows_are_those_of_pythons_dict(dtype, row_shape):
+    chance, plain, d = np.random.default_rng(1), {}, new(dtype, row_shape)
+    pool = chance.integers(-(2**63), 2**63, (500, *row_shape)).astype(dtype)
+    for _ in range(3):
+        keys = pool[chance.integers(500, size=(20, 30))]
+        flat = [key.tobytes() for key in keys.reshape(600, -1)]
+        assert d.find(keys).ravel().tolist() == [plain.get(key, -1) for key in flat]
+        rows = d.insert(keys)
+        assert (rows.dtype, rows.shape) == (np.int64, (20, 30))
+        assert rows.ravel().tolist() == [plain.setdefault(key, len(plain)) for key in flat]
+    assert len(d) == len(plain)
+    assert d.keys.read().tobytes() == b"".join(plain)
+
+
+def test_pythons_numbers_single_keys_and_none():
+    d = new()
+    assert d.insert([-1, 0, 2**63 - 1, -(2**63), 0]).tolist() == [0, 1, 2, 3, 1]
+    assert (d.find(0), d.find(5), d.insert(5).shape) == (1, -1, ())
+    assert d.insert([]).shape == d.find(np.empty(0, "i8")).shape == (0,)
+    assert d.find(np.arange(-1, 9)[::3]).tolist() == [0, -1, 4, -1]
+    assert d.find(d.keys).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_one_mask_serves_the_keys_and_their_values():
+    d, values = new(), gpuvec.Array("int64", device=DEVICE)
+    values.append(10 * np.arange(6))
+    keys = d.keys
+    d.insert(np.arange(6))
+    for part in (d, values):
+        part.keep([False, True, True, False, False, True])
+    assert values.read()[d.find([5, 1, 2])].tolist() == [50, 10, 20]
+    assert (keys.read().tolist(), d.find(3)) == ([1, 2, 5], -1)
+    d.clear()
+    assert (len(d), len(keys), d.find(1), d.insert(2)) == (0, 0, -1, 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex64"])
+def test_floating_keys_are_refused_with_the_reason(dtype):
+    with pytest.raises(TypeError, match=r"-0\.0"):
+        new(dtype)
+
+
+def test_a_refusal_changes_nothing():
+    d = new("int32", (2,), max_rows=3)
+    d.insert([[1, 2]])
+    for keys, kind in [
+        (np.zeros((1, 2), "i8"), TypeError),
+        ([[1.5, 2]], ValueError),
+        ([[2**31, 0]], OverflowError),
+        ([1, 2, 3], ValueError),
+        (7, ValueError),
+        (np.arange(8, dtype="i4").reshape(4, 2), gpuvec.Error),
+    ]:
+        with pytest.raises(kind):
+            d.insert(keys)
+    with pytest.raises(ValueError, match="mask"):
+        d.keep([True, True])
+    assert (d.keys.read().tolist(), d.find([0, 1])) == ([[1, 2]], -1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda keys: keys.append(1),
+        lambda keys: keys.extend(1),
+        lambda keys: keys.resize(0),
+        lambda keys: keys.truncate(0),
+        lambda keys: keys.erase(0),
+        lambda keys: keys.keep([False]),
+        lambda keys: keys.__setitem__(0, 1),
+        lambda keys: keys.suspend(),
+        lambda keys: keys.push().__enter__(),
+        lambda keys: new().push(keys).__enter__(),
+    ],
+)
+def test_the_keys_are_read_only(change):
+    d = new()
+    d.insert(9)
+    assert d.keys.read_only
+    with pytest.raises(gpuvec.Error, match="dictionary's keys"):
+        change(d.keys)
+    assert d.keys.read().tolist() == [9]
+
+
+def test_the_keys_outlive_their_dictionary():
+    with new() as d:
+        d.insert([4, 5])
+        keys = d.keys
+    with pytest.raises(ValueError, match="closed"):
+        d.find(4)
+    assert "closed" in repr(d)
+    del d
+    assert keys.read().tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    "clone",
+    [
+        copy.copy,
+        copy.deepcopy,
+        lambda d: pickle.loads(pickle.dumps(d, 2)),
+        lambda d: gpuvec.load(io.BytesIO(pickle.dumps(d, 5)), device="cpu"),
+    ],
+)
+def test_a_copy_has_the_same_rows(clone):
+    d = new("int16", (2,), max_rows=3)
+    assert len(clone(d)) == 0
+    d.insert([[3, -1], [0, 7]])
+    other = clone(d)
+    assert other.insert([[1, 1], [0, 7], [3, -1]]).tolist() == [2, 1, 0]
+    assert len(d) == 2
+    with pytest.raises(gpuvec.Error, match="max_rows"):
+        other.insert([2, 2])
+
+
+def test_the_first_format_loads():
+    d = gpuvec.load(io.BytesIO(PICKLE_1), device=DEVICE)
+    assert d.find([[0, 7], [3, -1], [0, 0]]).tolist() == [1, 0, -1]
+
+
+@on_driver
+def test_a_push_holds_the_dictionary_and_its_columns():
+    d, values = new(), gpuvec.Array("f4", device=DEVICE)
+    d.insert([1, 2])
+    with pytest.raises(gpuvec.Error, match="has 0 rows, and the dictionary has 2"):
+        d.push(values).__enter__()
+    values.resize(2)
+    with d.push(values) as sink:
+        assert len(bytes(sink)) == 128
+        with pytest.raises(gpuvec.Error, match="`with` block"):
+            d.insert(3)
+        assert d.find(2) == 1
+        d.clear()
+        assert (sink.sync(), len(d), len(values)) == (0, 0, 0)
+    assert d.insert(2) == 0
