@@ -30,7 +30,12 @@ gpuvec_status gv_dict_mend(gpuvec_dict *d, gpuvec_stream stream);
 /* Gives the table at least that many slots, or as many as fit with ease. The index is then stale.
  */
 gpuvec_status gv_dict_widen(gpuvec_dict *d, size_t slots, gpuvec_stream stream);
-/* Puts the rows from `first` on into the index, and widens the table if they crowd it. */
-gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, gpuvec_stream stream);
+/*
+ * Puts the rows from `first` on into the index. If they crowd the table it is widened, and then
+ * also for the `likely` number of keys that the caller expects in the end.
+ */
+gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, size_t likely, gpuvec_stream stream);
+/* Whether the table is far wider than its keys need. */
+bool gv_dict_is_sparse(const gpuvec_dict *d);
 
 #endif

@@ -96,13 +96,17 @@ gpuvec_status gv_dict_widen(gpuvec_dict *d, size_t slots, gpuvec_stream stream)
     return status == GPUVEC_ERR_NO_MEMORY ? GPUVEC_OK : status;
 }
 
-gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, gpuvec_stream stream)
+gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, size_t likely, gpuvec_stream stream)
 {
-    size_t rows = d->keys->size;
-    gpuvec_status status =
-        CROWDED(rows, slots_of(d)) ? gv_dict_widen(d, SLOTS_FOR(rows), stream) : GPUVEC_OK;
+    size_t rows = d->keys->size, slots = gv_max(SLOTS_FOR(rows), 2 * likely);
+    gpuvec_status status = CROWDED(rows, slots_of(d)) ? gv_dict_widen(d, slots, stream) : GPUVEC_OK;
 
     if (status)
         return status;
     return d->stale ? gv_dict_mend(d, stream) : link_from(d, first, stream);
+}
+
+bool gv_dict_is_sparse(const gpuvec_dict *d)
+{
+    return slots_of(d) > SLOTS_FOR(d->keys->size) + d->table->device->granularity / ENTRY_BYTES;
 }

@@ -17,6 +17,8 @@
 #define LARGEST_PART ((size_t)1 << 26)
 #define MOST_MISSES ((size_t)1 << 22)
 
+#define MOST_FORESIGHT 16 /* times the keys so far */
+
 /* The count of misses comes before the flags, on a line of the cache to itself. */
 #define COUNTER_BYTES 128
 
@@ -71,22 +73,38 @@ static gpuvec_status sift(struct insertion *in, struct gv_dict_work work, size_t
     return gv_dict_queue(in->d, work, in->batch.stream);
 }
 
-static gpuvec_status add_missing(struct insertion *in, struct gv_dict_work work, size_t misses)
+/*
+ * Rebuilding the index costs more than all else, so a table is widened for the keys that are still
+ * to come. How often a part repeated a key tells how many there are to draw from.
+ */
+static size_t likely_size(size_t size, size_t added, size_t part, size_t remaining)
+{
+    size_t to_draw_from = part * (size - added / 2) / (part - added + 1);
+
+    return gv_min(gv_min(to_draw_from, size + remaining / part * added), MOST_FORESIGHT * size);
+}
+
+static gpuvec_status add_missing(struct insertion *in, struct gv_dict_work work, size_t misses,
+                                 size_t remaining)
 {
     gpuvec_stream stream = in->batch.stream;
     gpuvec_dict *d = in->d;
-    size_t first = d->keys->size;
+    size_t first = d->keys->size, added;
     gpuvec_status status = sift(in, work, misses);
 
     if (!status)
         status = gpuvec_append_if(d->keys, work.keys, work.missing, work.count, stream);
+    added = d->keys->size - first;
     if (!status)
-        status = gpuvec_private_extend(d->nodes, d->keys->size - first, stream);
+        status = gpuvec_private_extend(d->nodes, added, stream);
     if (!status)
-        status = gv_dict_take_in(d, first, stream);
+        status = gv_dict_take_in(d, first, likely_size(first + added, added, work.count, remaining),
+                                 stream);
     if (status || !work.rows)
         return status;
     work.only_unknown = true;
+    work.all_new = added == work.count;
+    work.first_row = first;
     work.missing = NULL;
     work.misses = NULL;
     return gv_dict_queue(d, work, stream);
@@ -111,7 +129,7 @@ static gpuvec_status insert_parts(struct insertion *in)
             continue;
         }
         if (!status && misses)
-            status = add_missing(in, work, misses);
+            status = add_missing(in, work, misses, batch->count - done - part);
         if (!status)
             status = gv_batch_store(batch, done, &work);
         done += part;
@@ -124,6 +142,19 @@ static gpuvec_status insert_parts(struct insertion *in)
 static struct earlier remember(const gpuvec *v)
 {
     return (struct earlier){v->size, v->capacity, {v->store->data, v->store->usable}};
+}
+
+/* For a table that was widened for keys that never came. The stream is idle, before and after. */
+static gpuvec_status narrow(gpuvec_dict *d, const struct earlier *table, gpuvec_stream stream)
+{
+    gpuvec_status status;
+
+    d->table->size = table->size;
+    d->table->capacity = table->capacity;
+    d->table->store->kind->revert(d->table->store, &table->extent);
+    d->stale = true;
+    status = gv_dict_take_in(d, 0, 0, stream);
+    return status ? status : d->keys->device->backend->sync(d->keys->device, stream);
 }
 
 /* The memory goes back only once the index is that of the earlier keys, and no kernel runs. */
@@ -161,6 +192,8 @@ gpuvec_status gpuvec_dict_insert(gpuvec_dict *d, const void *keys, size_t count,
         struct earlier before[] = {remember(d->keys), remember(d->nodes), remember(d->table)};
 
         status = insert_parts(&in);
+        if (!status && d->table->size > before[2].size && gv_dict_is_sparse(d))
+            status = narrow(d, &before[2], stream);
         if (status)
             take_back(d, before, stream);
     }

@@ -97,7 +97,7 @@ static gpuvec_status retune(gpuvec_dict *d, gpuvec_status pushed, gpuvec_stream 
     if (pushed && pushed != GPUVEC_ERR_FULL && pushed != GPUVEC_ERR_INVALID)
         return pushed;
     snprintf(message, sizeof message, "%s", gpuvec_last_error());
-    status = gv_dict_take_in(d, d->keys->size, stream);
+    status = gv_dict_take_in(d, d->keys->size, 0, stream);
     if (!status && (was_stale || d->table->size != entries))
         status = d->keys->device->backend->sync(d->keys->device, stream);
     if (status && d->keys->channel)

@@ -111,7 +111,8 @@ GV_STEP bool gv_dict_look(const struct gv_dict_work *work, uint64_t position)
 
     if (work->only_unknown && GV_GET_ONCE(long long, work->rows + position) >= 0)
         return false;
-    link = gv_dict_search(work, gv_given_key(work, position));
+    link = work->all_new ? (uint32_t)(work->first_row + position + 1)
+                         : gv_dict_search(work, gv_given_key(work, position));
     if (work->rows)
         GV_PUT_ONCE(long long, work->rows + position, (long long)link - 1);
     if (work->missing)

@@ -24,12 +24,13 @@ struct gv_dict_work {
     const char *keys;
     int64_t *rows;              /* may be NULL */
     bool only_unknown;          /* it looks only where the row is -1 */
+    bool all_new;               /* or need not look, as the rows are those from `first_row` on */
     unsigned char *missing;     /* a flag for each key; may be NULL */
     unsigned long long *misses; /* with that, counts the flags that are set */
     uint32_t *firsts; /* for sifting: a hash set of 1 + positions, which starts as zeros */
     uint64_t first_count;
 
-    uint64_t first_row; /* that is linked */
+    uint64_t first_row; /* of the new ones */
 };
 
 #endif

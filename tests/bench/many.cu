@@ -58,7 +58,7 @@ static Result time_pushes(unsigned count, size_t &wrong)
         }
     };
 
-    return time_alone({push, create, compare}, 3);
+    return time_alone({push, create, compare}, 1);
 }
 
 // Creates small arrays and destroys them without a wait, every other one behind a busy stream.

@@ -54,6 +54,17 @@ static struct trial begin_trial(struct twin t, unsigned char *keys, unsigned cou
     return trial;
 }
 
+static void reserve_rows(struct trial *trial, size_t count)
+{
+    gpuvec_dict *d = trial->t.d;
+
+    OK(gpuvec_dict_push_end(d, NULL, NULL));
+    OK(gpuvec_reserve(d->keys, count, NULL));
+    OK(gpuvec_reserve(d->nodes, count, NULL));
+    OK(gpuvec_reserve(trial->values, count, NULL));
+    OK(gpuvec_dict_push_begin(d, &trial->values, 1, &trial->offer.inserting.sink, NULL));
+}
+
 static void launch(struct trial *trial, gpuvec_stream stream)
 {
     launch_blocks(trial->offer, scale.blocks, scale.threads, stream);
@@ -185,12 +196,8 @@ START_TEST(keys_wait_while_the_limit_rises_in_tiny_steps)
 
         OK(gpuvec_resize(post, 1, NULL));
         OK(gpuvec_sync(device(), NULL));
-        OK(gpuvec_reserve(t.d->keys, distinct + 3, NULL));
-        OK(gpuvec_reserve(t.d->nodes, distinct + 3, NULL));
         trial = begin_trial(t, random_keys(&t, scale.numbers, distinct), scale.numbers);
-        OK(gpuvec_dict_push_end(t.d, NULL, NULL));
-        OK(gpuvec_reserve(trial.values, distinct + 3, NULL));
-        OK(gpuvec_dict_push_begin(t.d, &trial.values, 1, &trial.offer.inserting.sink, NULL));
+        reserve_rows(&trial, distinct + 3);
         sink->capacity = 0;
         sink->mailbox = gpuvec_data(post);
         launched = false;
@@ -242,6 +249,8 @@ START_TEST(no_thread_waits_for_ever_on_a_start)
     struct trial trial = begin_random(8, 0, 200, 1);
     size_t refused;
 
+    /* The row has its memory, or the short timeout could end the wait for that instead. */
+    reserve_rows(&trial, 1);
     trial.offer.inserting.sink.key_sink.timeout_ms = 1;
     trial.offer.inserting.pause_steps = target == GPU ? 20000 : 1000;
     launch(&trial, NULL);

@@ -66,6 +66,23 @@ START_TEST(a_batch_of_many_parts_keeps_its_order)
 }
 END_TEST
 
+START_TEST(a_table_that_was_widened_in_vain_is_narrowed)
+{
+    struct twin t = new_twin(4, 0);
+    size_t count = 8 * GV_MIB, distinct = GV_MIB + 1000;
+    uint32_t *keys = (uint32_t *)zero_bytes(count * sizeof *keys);
+
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (uint32_t)(i % distinct);
+    t.key_place = t.row_place = ON_DEVICE;
+    insert_in_both(&t, (unsigned char *)keys, count, true);
+    AT_MOST(gpuvec_dict_bytes_held(t.d), 80 * distinct);
+    compare_twins(&t);
+    destroy_twin(&t);
+    free(keys);
+}
+END_TEST
+
 /* Short keys get one home and one path below it. Long ones get the very same hash, which is 0. */
 START_TEST(keys_whose_hashes_collide_stay_apart)
 {
@@ -211,7 +228,8 @@ void add_dict_tests(void)
               bad_arguments_of_a_dictionary_are_refused);
     ADD_TESTS("dict-model", "", a_dictionary_follows_its_model);
     if (target != FAKE)
-        ADD_TESTS("dict-parts", "threads", a_batch_of_many_parts_keeps_its_order);
+        ADD_TESTS("dict-parts", "", a_batch_of_many_parts_keeps_its_order,
+                  a_table_that_was_widened_in_vain_is_narrowed);
     if (target != CPU)
         ADD_TESTS("dict-full", "alone", a_full_card_refuses_new_keys_and_serves_known_ones);
 }
