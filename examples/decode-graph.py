@@ -1,86 +1,48 @@
 # SPDX-License-Identifier: MIT
-"""Replays one CUDA graph of a Llama's decoding step while its key-value cache grows.
+"""Generates with a Llama whose step is compiled and captured once, and has no maximum length.
 
-A graph fixes addresses and shapes, so the usual way is a cache of the greatest length, allocated up
-front. Here the graph sees a cache of MAX_TOKENS, but memory arrives only as tokens do. It needs
-PyTorch 2.10 or later, for an attention that reads the length from the GPU's memory.
+A CUDA graph fixes addresses and shapes, so the usual way is a StaticCache of the greatest length.
+Here one graph serves prompts of any length, and each cache takes memory only as its tokens come.
 """
 
 import sys
-from typing import Any
 
 import torch
+import transformers
 from gpuvec.transformers import GrowingCache
-from torch.nn.attention.varlen import varlen_attn
-from transformers import AttentionInterface, DynamicCache, LlamaConfig, LlamaForCausalLM
+from transformers import LlamaConfig, LlamaForCausalLM
 
-BATCH, PROMPT, STEPS, MAX_TOKENS = 8, 16, 1000, 131072
-
-
-class Step:
-    """One step of decoding. All that changes between steps is in tensors on the GPU."""
-
-    def __init__(self, model: LlamaForCausalLM, cache: GrowingCache, token: torch.Tensor) -> None:
-        self.model, self.cache, self.token = model, cache, token.clone()
-        self.position = torch.tensor([cache.get_seq_length()], device="cuda")
-        self.queries = torch.tensor([0, 1], dtype=torch.int32, device="cuda")
-        self.keys = torch.zeros_like(self.queries)
-        AttentionInterface.register("growing", self.attend)
-
-    def attend(self, _module: Any, *states: torch.Tensor, **options: Any) -> tuple[Any, None]:
-        # The cache lies token by token, so the batch is one sequence with that many more heads.
-        q, k, v = (tensor.permute(2, 0, 1, 3).flatten(1, 2) for tensor in states[:3])
-        out = varlen_attn(q, k, v, self.queries, self.keys, 1, MAX_TOKENS)
-        return out.view(BATCH, 1, -1), None
-
-    def __call__(self) -> torch.Tensor:
-        self.keys[1:] = self.position + 1
-        with self.cache.writing_at(self.position):
-            out = self.model(
-                self.token, position_ids=self.position[None], past_key_values=self.cache
-            )
-        self.token.copy_(out.logits.argmax(-1))
-        self.position += 1
-        return out.logits
+BATCH, STEPS = 8, 300
+VERSION = tuple(map(int, transformers.__version__.split(".")[:2]))
+CACHE = "cache" if VERSION >= (5, 27) else "past_key_values"  # the argument's name
 
 
 @torch.no_grad()
 def main() -> int:
     torch.manual_seed(0)
-    config = LlamaConfig(
-        vocab_size=1024,
-        hidden_size=512,
-        intermediate_size=1024,
-        num_hidden_layers=4,
-        num_attention_heads=8,
-        max_position_embeddings=MAX_TOKENS,
-    )
+    sizes = {"hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 2}
+    config = LlamaConfig(vocab_size=1024, num_attention_heads=8, eos_token_id=None, **sizes)
     model = LlamaForCausalLM(config).to("cuda", torch.float16).eval()
-    tokens = [torch.randint(config.vocab_size, (BATCH, PROMPT), device="cuda")]
-    cache = GrowingCache(max_tokens=MAX_TOKENS)
-    tokens.append(model(tokens[0], past_key_values=cache).logits[:, -1:].argmax(-1))
-    held = cache.bytes_held
+    model.set_attn_implementation("gpuvec")
 
-    step, graph = Step(model, cache, tokens[-1]), torch.cuda.CUDAGraph()
-    model.config._attn_implementation = "growing"
-    cache.extend(1)
-    step()  # a real step, to warm up
-    with torch.cuda.graph(graph):
-        logits = step()
-    for _ in range(STEPS):
-        tokens.append(step.token.clone())
-        cache.extend(1)
-        graph.replay()
+    right = True
+    for length in (16, 1500, 200):
+        prompt = torch.randint(config.vocab_size, (BATCH, length), device="cuda")
+        cache = GrowingCache(config=model.config)
+        done = model.generate(
+            prompt,
+            attention_mask=torch.ones_like(prompt),
+            max_new_tokens=STEPS,
+            return_dict_in_generate=True,
+            output_logits=True,
+            **{CACHE: cache},
+        )
+        print(f"{cache.get_seq_length()} tokens in {cache.bytes_held >> 20} MiB")
 
-    # The same tokens in one pass, with the usual attention and cache.
-    model.config._attn_implementation = "sdpa"
-    expected = model(torch.cat(tokens, dim=1), past_key_values=DynamicCache()).logits[:, -1:]
-    right = torch.allclose(logits, expected, atol=0.01)
-    full = cache.layers[0].keys[:, :, 0].nbytes * 2 * len(cache.layers) * MAX_TOKENS
-    print(
-        f"the cache grew from {held >> 20} to {cache.bytes_held >> 20} MiB, where a static one "
-        f"takes {full >> 20}: {'right' if right else 'WRONG'}"
-    )
+        # The same tokens in one pass, with no cache.
+        expected = model(done.sequences[:, :-1], use_cache=False).logits[:, -1].float()
+        right &= torch.allclose(done.logits[-1], expected, atol=0.01)
+    print(f"three prompts: {'right' if right else 'WRONG'}")
     return 0 if right else 1
 
 

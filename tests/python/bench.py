@@ -14,7 +14,7 @@ import gpuvec
 import gpuvec.torch
 import torch
 
-GIB = 1 << 30
+MIB, GIB = 1 << 20, 1 << 30
 STEPS = 16  # of decoding, in one run
 
 # A way makes ready for one run, and returns the work to time.
@@ -160,7 +160,7 @@ def decode() -> bool:
     with torch.device("cuda"):
         model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
     results = []
-    for batch, length, runs, target in [(32, 8192, 3, 1.3), (1, 128, 41, 0.95)]:
+    for batch, length, runs, target in [(32, 8192, 3, 1.3), (1, 128, 101, 0.95)]:
         ways = [Decoder(model, kind, batch, length) for kind in (GrowingCache, DynamicCache)]
         ours, theirs = (batch * STEPS / seconds for seconds in race(runs, *ways))
         right = ways[0].agrees_with(ways[1])
@@ -177,8 +177,8 @@ def decode() -> bool:
     return all(results)
 
 
-def main() -> int:
-    groups = {group.__name__: group for group in [small, blocking, where, decode, pool]}
+def main(*all_groups: Callable[[], bool]) -> int:
+    groups = {group.__name__: group for group in all_groups}
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}", flush=True)
     right = True
     for name in sys.argv[1:] or groups:
@@ -191,4 +191,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(small, blocking, where, decode, pool))

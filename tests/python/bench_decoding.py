@@ -1,0 +1,201 @@
+"""Times compiled decoding inside generate(), beside StaticCache and DynamicCache.
+
+A process keeps what it has compiled, so each way has one of its own. They compile at the same time,
+and then take turns on the GPU. The status is 1 if a result is wrong; a missed target is printed.
+"""
+
+import multiprocessing
+import os
+import statistics
+import sys
+import time
+from typing import Any
+
+import torch
+import transformers
+from bench import GIB, race, report
+from gpuvec import _kernels
+from gpuvec.transformers import GrowingCache
+from transformers import AutoModelForCausalLM, DynamicCache, LlamaConfig, StaticCache
+
+CACHE = (
+    "cache"
+    if tuple(map(int, transformers.__version__.split(".")[:2])) >= (5, 27)
+    else "past_key_values"
+)
+SKIPPED, STEPS, ROOMY = 4, 64, 32768
+# By batch and prompt: the targets against StaticCache and DynamicCache.
+TARGETS = {(1, 2048): (1.15, 4), (16, 2048): (1.8, 3.5), (16, 8192): (2.3, 2)}
+Shape = tuple[int, int]
+Job = tuple[str, list[Shape]]
+# cuDNN's attention is slow at each length that it has not seen, but a static cache has only one. So
+# those caches run with it and without, and the faster counts.
+WAVES: list[list[Job]] = [
+    [
+        *((way, [shape]) for way in ("static", "static, cuDNN") for shape in TARGETS),
+        ("growing", [(1, 2048)]),
+        ("growing", [(16, 2048), (16, 8192)]),
+        ("dynamic", list(TARGETS)),
+    ],
+    [(way, [(batch, 2048)]) for batch in (16, 1) for way in ("roomy", "roomy, cuDNN")],
+]
+
+
+def make_model(way: str) -> Any:
+    sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16}
+    heads = {"num_attention_heads": 16, "num_key_value_heads": 8}
+    config = LlamaConfig(max_position_embeddings=ROOMY, eos_token_id=None, **sizes, **heads)
+    torch.manual_seed(0)
+    torch.backends.cuda.enable_cudnn_sdp("cuDNN" in way)
+    with torch.device("cuda"):
+        model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
+    if way == "growing":
+        model.set_attn_implementation("gpuvec")
+    return model
+
+
+def generate(model: Any, cache: Any, shape: Shape, steps: int) -> tuple[float, Any]:
+    """The seconds that the steps took, and the last logits. Every way is fed the same tokens."""
+    torch.manual_seed(1)
+    tokens = torch.randint(model.config.vocab_size, shape, device="cuda")
+    forced = torch.rand(8, shape[0], model.config.vocab_size, device="cuda").unbind()
+    marks = []
+
+    def watch(so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        step = so_far.shape[1] - shape[1]
+        if step in (SKIPPED, SKIPPED + steps):
+            torch.cuda.synchronize()
+            marks.append((time.perf_counter(), logits))
+        return forced[step % len(forced)]
+
+    options = {"max_new_tokens": SKIPPED + steps + 1, "logits_processor": [watch], CACHE: cache}
+    model.generate(tokens, attention_mask=torch.ones_like(tokens), **options)
+    return marks[1][0] - marks[0][0], marks[1][1].cpu().numpy()
+
+
+def measure(way: str, model: Any, static: Any, shape: Shape) -> dict[str, Any]:
+    times = []
+    for _ in range(3):
+        cache = static or (GrowingCache if way == "growing" else DynamicCache)(config=model.config)
+        if static:
+            static.reset()
+        seconds, logits = generate(model, cache, shape, STEPS)
+        times.append(seconds)
+    used = sum(layer.keys.nbytes + layer.values.nbytes for layer in cache.layers)
+    held = cache.bytes_held if way == "growing" else used
+    rate = shape[0] * STEPS / statistics.median(times)
+    return {"rate": rate, "logits": logits, "held": held, "used": used}
+
+
+def cost_of_growing(model: Any) -> float:
+    """From 16 to 1,040 tokens, beside the same cache once it has the memory."""
+    ratios = []
+    for _ in range(2):
+        cache = GrowingCache(config=model.config)
+        growing = generate(model, cache, (16, 16), 1024 - SKIPPED)[0]
+        cache.reset()
+        ratios.append(growing / generate(model, cache, (16, 16), 1024 - SKIPPED)[0])
+    return statistics.mean(ratios) - 1
+
+
+def work(way: str, shapes: list[Shape], pipe: Any) -> None:
+    results: dict[Any, Any] = {}
+    model = static = None
+    start = time.perf_counter()
+    if way != "dynamic":
+        model, (batch, prompt) = make_model(way), shapes[0]
+        room = ROOMY if "roomy" in way else prompt + SKIPPED + STEPS + 1
+        static = None if way == "growing" else StaticCache(config=model.config, max_cache_len=room)
+        start = time.perf_counter()
+        generate(model, static or GrowingCache(config=model.config), (batch, 16), 1)
+        torch.cuda.empty_cache()
+    pipe.send(time.perf_counter() - start)
+    pipe.recv()
+    model = model or make_model(way)
+    results |= {(way, shape): measure(way, model, static, shape) for shape in shapes}
+    if way == "growing" and len(shapes) > 1:
+        results["growth"] = cost_of_growing(model)
+    pipe.send(results)
+
+
+def gather(jobs: list[Job]) -> dict[Any, Any]:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or each would start a pool for every core
+    context, workers = multiprocessing.get_context("spawn"), []
+    results: dict[Any, Any] = {}
+    for job in jobs:
+        ours, theirs = context.Pipe()
+        workers.append((context.Process(target=work, args=(*job, theirs)), ours))
+        workers[-1][0].start()
+        theirs.close()
+    try:
+        for job, (_, pipe) in zip(jobs, workers):
+            print(f"{job[0]} {job[1][0]} is ready after {pipe.recv():.0f} s", flush=True)
+        for process, pipe in workers:
+            pipe.send("go")
+            results |= pipe.recv()
+            process.kill()
+            process.join()
+    finally:
+        for process, _ in workers:
+            process.kill()
+    return results
+
+
+def compare(results: dict[Any, Any], shape: Shape) -> bool:
+    ours, name = results["growing", shape], f"decode {shape[0]} x {shape[1]}"
+    right = True
+    for way, target in [*zip(["static", "dynamic"], TARGETS[shape]), ("roomy", 1)]:
+        found = [results[key, shape] for key in (way, f"{way}, cuDNN") if (key, shape) in results]
+        if theirs := max(found, key=lambda result: result["rate"], default=None):
+            ratio = ours["rate"] / theirs["rate"]
+            both = [
+                f"{r['rate']:.0f} tokens/s in {r['held'] / GIB:.2f} GiB" for r in (ours, theirs)
+            ]
+            error = abs(ours["logits"] - theirs["logits"]).max() / abs(theirs["logits"]).max()
+            figures = f"{both[0]}, {way} {both[1]}, {ratio:.2f} x; logits within {error:.3f}"
+            right &= report(name, figures, f"{target} x", met=ratio >= target, right=error < 0.1)
+    if shape[0] > 1:
+        share = ours["held"] / ours["used"]
+        report("its memory", f"{share:.3f} x its tokens", "1.15 x", met=share <= 1.15, right=right)
+    return right
+
+
+def compare_kernels(batch: int, length: int) -> bool:
+    """One layer's attention in a graph, beside PyTorch's kernel that reads its length on the GPU."""
+    keys, values = torch.randn(2, length, batch, 8, 128, dtype=torch.bfloat16, device="cuda")
+    query = torch.randn(batch, 16, 1, 128, dtype=torch.bfloat16, device="cuda")
+    row = torch.tensor([keys.data_ptr(), values.data_ptr(), 0, length - 1, 0, 0], device="cuda")
+    new = [tensor[-1, :, :, None].clone() for tensor in (keys, values)]
+    # The batch is one sequence with that many more heads.
+    flat = [query.view(1, -1, 128), keys.flatten(1, 2), values.flatten(1, 2)]
+    ends = torch.tensor([[0, 1], [0, length]], dtype=torch.int32, device="cuda")
+    flash = torch.ops.aten._flash_attention_forward
+    graphs, results = [torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()], []
+    for graph, way in zip(
+        graphs,
+        [
+            lambda: _kernels.attend(query, new[0], new[1], row, 128**-0.5),
+            lambda: flash(*flat, *ends, 1, ROOMY, 0.0, False, False)[0],
+        ],
+    ):
+        results.append(way().flatten())
+        with torch.cuda.graph(graph):
+            for _ in range(16):
+                way()
+    ours, theirs = race(9, lambda: graphs[0].replay, lambda: graphs[1].replay)
+    figures = f"{1e6 * ours / 16:.1f} us, PyTorch's {1e6 * theirs / 16:.1f} us"
+    right = torch.allclose(results[0], results[1], atol=0.01)
+    return report(f"attention {batch} x {length}", figures, "none", met=True, right=right)
+
+
+def main() -> int:
+    results = gather(WAVES[0]) | gather(WAVES[1])
+    right = [compare(results, shape) for shape in TARGETS]
+    cost = results["growth"]
+    report("growing to 1,040 tokens", f"{cost:+.1%}", "3%", met=cost <= 0.03, right=True)
+    right += [compare_kernels(*shape) for shape in TARGETS]
+    return int(not all(right))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
