@@ -35,6 +35,13 @@ gpuvec_status gpuvec_private_prefetch(gpuvec *v, bool to_device, gpuvec_stream s
 gpuvec_status gpuvec_private_extend(gpuvec *v, size_t count, gpuvec_stream stream);
 
 /*
+ * gpuvec_keep_if() on several arrays of one device and size, none of them shared. It waits once, to
+ * read the mask, and only queues the moves. All that can run out of memory comes before the first.
+ */
+gpuvec_status gpuvec_private_keep_columns(gpuvec *const *columns, size_t count,
+                                          const unsigned char *mask, gpuvec_stream stream);
+
+/*
  * Names a function that makes a framework free the memory that it keeps idle on the device `index`.
  * The library calls it before it refuses or spills, on the thread of the call that needs the
  * memory. Freeing waits for running kernels, so for a push it is called beforehand: when the push

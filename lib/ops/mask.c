@@ -104,14 +104,21 @@ void gv_mask_free(struct gv_mask *mask)
     mask->host = NULL;
 }
 
+void gv_mask_free_busy(struct gv_mask *mask)
+{
+    if (mask->scratch)
+        gv_scratch_return_busy(mask->device, mask->scratch, mask->stream);
+    mask->scratch = NULL;
+    gv_mask_free(mask);
+}
+
 gpuvec_status gv_mask_finish(struct gv_mask *mask)
 {
     gpuvec_status status = mask->device->backend->sync(mask->device, mask->stream);
 
-    if (status && mask->scratch) {
-        gv_scratch_return_busy(mask->device, mask->scratch, mask->stream);
-        mask->scratch = NULL;
-    }
-    gv_mask_free(mask);
+    if (status)
+        gv_mask_free_busy(mask);
+    else
+        gv_mask_free(mask);
     return status;
 }

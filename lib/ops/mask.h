@@ -23,10 +23,12 @@ struct gv_mask {
     char *host;
 };
 
-/* Leaves the stream idle. After a success, one of the other two follows. */
+/* Leaves the stream idle. After a success, one of the others follows. */
 gpuvec_status gv_mask_read(struct gv_mask *mask);
 /* If the stream is still idle. */
 void gv_mask_free(struct gv_mask *mask);
+/* If it may not be. */
+void gv_mask_free_busy(struct gv_mask *mask);
 /* Waits for the stream first, and returns how that went. It frees either way. */
 gpuvec_status gv_mask_finish(struct gv_mask *mask);
 

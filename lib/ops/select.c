@@ -5,6 +5,7 @@
  */
 #include "array/growth.h"
 #include "error.h"
+#include "gpuvec-private.h"
 #include "ops/host.h"
 #include "ops/mask.h"
 #include "ops/ops.h"
@@ -233,6 +234,37 @@ gpuvec_status gpuvec_keep_if(gpuvec *v, const unsigned char *mask, gpuvec_stream
         status = waited;
     if (!status)
         v->size = v->floor + marked.kept;
+    return status;
+}
+
+gpuvec_status gpuvec_private_keep_columns(gpuvec *const *columns, size_t count,
+                                          const unsigned char *mask, gpuvec_stream stream)
+{
+    size_t rows = columns[0]->size, widest = 0;
+    gpuvec_status status = GPUVEC_OK;
+    struct gv_mask marked;
+
+    for (size_t i = 0; i < count && !status; i++) {
+        status = gv_array_changeable(columns[i], "gpuvec_keep_if");
+        if (!status && (columns[i]->size != rows || columns[i]->device != columns[0]->device))
+            status = gv_fail(GPUVEC_ERR_INVALID, "the columns differ in size or device");
+        widest = gv_max(widest, columns[i]->element_size);
+    }
+    if (status || rows == 0)
+        return status;
+    status = admit_mask(columns[0], mask, rows, stream, &marked);
+    marked.extra_bytes = bytes_of_handover(rows * widest);
+    if (!status)
+        status = gv_mask_read(&marked);
+    if (status)
+        return status;
+    for (size_t i = 0; i < count && !status; i++) {
+        if (marked.kept && marked.kept < rows)
+            status = gather(columns[i], 0, gv_array_at(columns[i], 0), &marked);
+        if (!status)
+            columns[i]->size = marked.kept;
+    }
+    gv_mask_free_busy(&marked);
     return status;
 }
 

@@ -75,5 +75,12 @@ def test_no_module_uses_anothers_private_fields(name):
     tree = MODULES[name]
     own = private(tree, ast.Store)
     own |= {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    if name == "_modules":  # whose classes inherit these
+        own |= {
+            node.name for node in ast.walk(MODULES["_growing"]) if isinstance(node, ast.FunctionDef)
+        }
     of_others = {"_asdict", "_fields", "_replace", "_cuda_getCurrentRawStream"}
+    # PyTorch's names for what its subclasses use, and for sparse tensors and lists of tensors.
+    of_others |= {"_parameters", "_buffers", "_indices", "_values", "_foreach_copy_"}
+    of_others |= {"_get_active_ddp_module", "_will_engine_execute_node"}
     assert private(tree, ast.Load) <= own | of_others

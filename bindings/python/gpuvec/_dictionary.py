@@ -170,3 +170,8 @@ def _restore_dictionary(
     keys = np.frombuffer(data, np.uint8).reshape(-1, native.row_bytes(rows.handle))
     native.dict_insert(rows.handle, keys.ctypes.data, len(keys), 0, ())
     return made
+
+
+def dictionary_handle(dictionary: Dictionary) -> Any:
+    """For the package's other modules, which call the C module themselves."""
+    return dictionary._rows.handle

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""For PyTorch: views that autograd can trust, and tensors that give their memory back."""
+"""For PyTorch: parameters that grow, views that autograd can trust, and tensors that can sleep."""
 
 from __future__ import annotations
 
@@ -16,11 +16,14 @@ from . import _frameworks, _library
 from ._array import Array, handle_of
 from ._errors import Status, error
 from ._library import native
+from ._modules import Embedding, Parameters
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-__all__ = ["Pool", "view"]
+__all__ = ["Embedding", "Parameters", "Pool", "view"]
+
+Embedding.__module__ = Parameters.__module__ = __name__  # for pickles
 
 
 def view(array: Array, rows: int | None = None) -> torch.Tensor:

@@ -1,0 +1,301 @@
+"""gpuvec.torch.Parameters beside the plain PyTorch program, on the CPU or a GPU."""
+
+import copy
+import functools
+import io
+import itertools
+import pickle
+
+import gpuvec
+import pytest
+import safetensors.torch
+import torch
+from gpuvec.torch import Parameters
+from support import DEVICE, MIB, interrupted_at, on_cpu, on_gpu
+from torch import optim
+
+SHAPES = {"xyz": (3,), "opacity": (), "rest": (2, 2)}
+OPTIMIZERS = {
+    "SGD": functools.partial(optim.SGD, lr=0.01, momentum=0.9, nesterov=True),
+    "Adam": functools.partial(optim.Adam, amsgrad=True, foreach=False),
+    "foreach Adam": functools.partial(optim.Adam, foreach=True),
+    "fused Adam": functools.partial(optim.Adam, fused=True),
+    "fused AdamW": functools.partial(optim.AdamW, fused=True),
+    "Adagrad": functools.partial(optim.Adagrad, initial_accumulator_value=0.3),
+    "RMSprop": functools.partial(optim.RMSprop, momentum=0.5, centered=True),
+    **{name: getattr(optim, name) for name in ["Adadelta", "Adamax", "AdamW", "NAdam", "RAdam"]},
+}
+
+
+def rows(count, seed=0):
+    chance = torch.Generator().manual_seed(seed)
+    return {n: torch.randn(count, *s, generator=chance).to(DEVICE) for n, s in SHAPES.items()}
+
+
+def loss_of(p):
+    return (p["xyz"].square().sum(1) * p["opacity"].sigmoid() + p["rest"].sin().sum((1, 2))).sum()
+
+
+def train(p, optimizers, steps=2):
+    for _ in range(steps):
+        loss = loss_of(p)
+        loss.backward()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+    return loss  # with its graph, as a training loop keeps it
+
+
+def new(count=5, make=optim.Adam):
+    p = Parameters(rows(count))
+    optimizer = p.track(make(p.parameters()))
+    train(p, [optimizer])
+    return p, optimizer
+
+
+def contents(p, optimizer):
+    return copy.deepcopy((p.state_dict(), optimizer.state_dict()["state"]))
+
+
+class Plain(dict):
+    """With torch.cat and masks, and a new parameter each time."""
+
+    def __init__(self, tensors, make):
+        super().__init__({name: torch.nn.Parameter(t.clone()) for name, t in tensors.items()})
+        self.optimizers = {name: make([p]) for name, p in self.items()}
+
+    def change(self, more, mask):
+        for name, optimizer in self.optimizers.items():
+            old, group = self[name], optimizer.param_groups[0]
+            self[name] = group["params"][0] = torch.nn.Parameter(torch.cat([old, more[name]])[mask])
+            start = torch.full_like(more[name], group.get("initial_accumulator_value", 0))
+            optimizer.state[self[name]] = {
+                key: torch.cat([value, start])[mask] if value.dim() else value
+                for key, value in optimizer.state.pop(old).items()
+            }
+
+
+@pytest.mark.parametrize("each_its_own", [False, True])
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_training_is_that_of_the_plain_program(name, each_its_own):
+    make, ours = OPTIMIZERS[name], Parameters(rows(5))
+    groups = [[p] for p in ours.parameters()] if each_its_own else [ours.parameters()]
+    optimizers, theirs = [ours.track(make(group)) for group in groups], Plain(rows(5), make)
+    xyz = ours["xyz"]
+    address = xyz.data_ptr()
+    for step in range(1, 5):
+        losses = train(ours, optimizers), train(theirs, theirs.optimizers.values())
+        torch.testing.assert_close(*losses)
+        more = rows(7 * step, step)
+        ours.append(more)
+        mask = torch.arange(len(ours), device=DEVICE) % 4 != step
+        ours.keep(mask)
+        theirs.change(more, mask)
+    torch.testing.assert_close(dict(ours), dict(theirs))
+    assert ours["xyz"] is xyz and xyz.data_ptr() == address
+
+
+def test_buffers_ride_along_and_it_may_be_empty():
+    counts = torch.arange(3, device=DEVICE)
+    p = Parameters({"x": counts.float(), "id": counts}, buffers={"seen": counts + 0.5})
+    assert [name for name, _ in p.named_parameters()] == ["x"]
+    p.append({"x": counts[:1].float(), "id": counts[:1] + 7})
+    p.keep([False, True, False, True])
+    assert (p["id"].tolist(), p["seen"].tolist()) == ([1, 7], [1.5, 0])
+    p.keep([False, False])
+    p.keep([])
+    p.append({"x": counts.float()})
+    assert (len(p), p["id"].tolist()) == (3, [0, 0, 0])
+
+
+def test_bad_input_changes_nothing():
+    p, optimizer = new()
+    before, good = contents(p, optimizer), rows(2)
+    for call, kind, words in [
+        (lambda: p.append({"xyz": good["xyz"]}), ValueError, "opacity"),
+        (lambda: p.append(good | {"other": good["xyz"]}), ValueError, "other"),
+        (lambda: p.append(good | {"rest": rows(3)["rest"]}), ValueError, "number of rows"),
+        (lambda: p.append(good | {"rest": good["rest"].double()}), TypeError, "float64"),
+        (lambda: p.keep([True]), ValueError, "5 bools"),
+        (lambda: p.keep(torch.arange(5)), ValueError, "5 bools"),
+        (lambda: p.track(optim.LBFGS(p.parameters())), TypeError, "LBFGS"),
+        (lambda: p.track(new()[1]), ValueError, "none of"),
+        (lambda: Parameters(good | {"rest": rows(3)["rest"]}), ValueError, "rest has 3 rows"),
+    ]:
+        with pytest.raises(kind, match=words):
+            call()
+        torch.testing.assert_close(contents(p, optimizer), before)
+    p.append(good)
+    train(p, [optimizer])
+
+
+@on_gpu
+def test_a_full_card_changes_nothing():
+    p, optimizer = new(MIB)
+    more, ballast = rows(4 * MIB), gpuvec.Array("u1", device=DEVICE)
+    p.append(rows(1))
+    before, mask = contents(p, optimizer), p["opacity"] > 0
+    torch.cuda.empty_cache()
+    gpuvec.empty_cache()
+    ballast.reserve(torch.cuda.mem_get_info()[0] - 200 * MIB)
+    with pytest.raises(gpuvec.OutOfMemoryError):
+        p.append(more)
+    ballast.reserve(ballast.capacity + torch.cuda.mem_get_info()[0] - 4 * MIB)
+    p.keep(mask)
+    ballast.close()
+    assert torch.equal(p["rest"], before[0]["rest"][mask])
+    assert torch.equal(optimizer.state[p["xyz"]]["exp_avg"], before[1][0]["exp_avg"][mask])
+
+
+@pytest.mark.parametrize("change", ["append", "keep"])
+def test_ctrl_c_changes_all_or_nothing(change):
+    argument, outcomes = rows(2) if change == "append" else [True, False] * 2 + [True], []
+    for nth in itertools.count():
+        p, optimizer = new(make=OPTIMIZERS["SGD"])
+        p.keep([True] * 5)
+        interrupted = interrupted_at(nth, getattr(p, change), argument)
+        p.append(rows(1))
+        train(p, [optimizer])
+        outcomes.append(contents(p, optimizer))
+        if not interrupted:
+            break
+    for outcome in outcomes:
+        same = outcomes[-1 if len(outcome[0]["xyz"]) != 6 else 0]
+        torch.testing.assert_close(outcome, same)
+
+
+def test_gradients_accumulate_across_changes():
+    p = Parameters({"x": torch.ones(2, device=DEVICE)})
+    for change in [lambda: p.append({"x": p["x"][:1]}), lambda: p.keep([False, True, True]), list]:
+        loss = p["x"].square().sum()
+        loss.backward()
+        change()
+    assert p["x"].grad.tolist() == [6, 4]
+
+
+def test_growth_between_two_uses():
+    p = Parameters({"x": torch.ones(1, device=DEVICE)})
+    first = p["x"][[0, 0]].sum()
+    saved = p["x"].square().sum()
+    p.append({"x": torch.ones(2, device=DEVICE)})
+    loss = first + (3 * p["x"]).sum()
+    with pytest.raises(RuntimeError, match="use backward"):
+        torch.autograd.grad(loss, p["x"], retain_graph=True)
+    loss.backward()
+    assert p["x"].grad.tolist() == [5, 3, 3]
+    with pytest.raises(RuntimeError, match="inplace"):
+        saved.backward()
+    del first, saved, loss
+    assert torch.autograd.grad(p["x"].sum(), p["x"])[0].tolist() == [1, 1, 1]
+
+
+def test_a_keep_before_backward_raises():
+    p = Parameters({"x": torch.ones(2, device=DEVICE)})
+    loss = p["x"].sum()
+    p.append({"x": p["x"][:1]})
+    p.keep([False, True, True])
+    with pytest.raises(RuntimeError, match="removed"):
+        loss.backward()
+
+
+def through_torch(state):
+    file = io.BytesIO()
+    torch.save(state, file)
+    assert file.tell() < 20_000
+    return torch.load(io.BytesIO(file.getvalue()), map_location="cpu")
+
+
+def load_into(count, optimizer_first, p, optimizer):
+    other = new(count)
+    saved = [safetensors.torch.load(safetensors.torch.save(p.state_dict()))]
+    steps = list(zip(other, [*saved, through_torch(optimizer.state_dict())]))
+    for target, state in steps[::-1] if optimizer_first else steps:
+        target.load_state_dict(state)
+    return other
+
+
+WAYS = {
+    "into a smaller": functools.partial(load_into, 2, False),
+    "into a larger": functools.partial(load_into, 40, False),
+    "the optimizer first": functools.partial(load_into, 2, True),
+    "deepcopy": lambda *both: copy.deepcopy(both),
+    "pickle": lambda *both: pickle.loads(pickle.dumps(both)),
+    "to": lambda p, optimizer: (p.to("cpu", torch.float64).to(DEVICE, torch.float32), optimizer),
+}
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("way", WAYS)
+def test_everything_stays_joined(way, fused):
+    results = []
+    for carry in [WAYS[way], lambda *both: both]:
+        p, optimizer = new(make=functools.partial(optim.Adam, fused=fused))
+        p.append(rows(4, 1))
+        p, optimizer = carry(p, optimizer)
+        p.append(rows(3, 2))
+        p.keep(p["opacity"] > -0.5)
+        train(p, [optimizer])
+        results.append(contents(p, optimizer))
+    torch.testing.assert_close(*results)
+
+
+def test_the_state_dict_is_a_plain_tensor_for_each_name():
+    stored = {"splats.x": torch.tensor([[1.0], [2.0]]), "splats.n": torch.tensor([3, 4])}
+    empty = {"x": torch.empty(0, 1, device=DEVICE), "n": torch.empty(0, device=DEVICE).long()}
+    model = torch.nn.ModuleDict({"splats": Parameters(empty)})
+    with pytest.raises(RuntimeError, match="size mismatch"):
+        model.load_state_dict(stored | {"splats.n": torch.tensor([3])})
+    assert len(model["splats"]) == 0
+    model.load_state_dict(stored)
+    torch.testing.assert_close(dict(through_torch(model.state_dict())), stored)
+
+
+def test_a_compiled_model_is_not_compiled_again():
+    torch.compiler.reset()
+    graphs, (p, _) = [], new()
+
+    def count(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    compiled = torch.compile(lambda p: loss_of(p) / len(p), backend=count, fullgraph=True)
+    for step in range(4):
+        losses = [compiled(p), loss_of(p) / len(p)]
+        torch.testing.assert_close(
+            *(torch.autograd.grad(loss, list(p.parameters())) for loss in losses)
+        )
+        del losses
+        p.append(rows(3 + step, step))
+    assert len(graphs) == 1
+
+
+@on_cpu
+def test_it_densifies_as_gsplat_does():
+    ops = pytest.importorskip("gsplat.strategy.ops")
+    torch.manual_seed(0)
+    shapes = {"means": (3,), "scales": (3,), "quats": (4,), "opacities": ()}
+    start = {name: torch.randn(20, *shape) for name, shape in shapes.items()}
+    ours, theirs = Parameters(start), Plain(start, optim.Adam)
+    optimizers = {name: ours.track(optim.Adam([p])) for name, p in ours.items()}
+    for _ in range(3):
+        for p, its_optimizers in [(ours, optimizers), (theirs, theirs.optimizers)]:
+            sum(tensor.sin().sum() for _, tensor in p.items()).backward()
+            for optimizer in its_optimizers.values():
+                optimizer.step()
+                optimizer.zero_grad()
+        chosen = torch.rand(len(ours)) < 0.3
+        ops.duplicate(theirs, theirs.optimizers, {}, chosen)
+        ours.append({name: p[chosen] for name, p in ours.items()})
+
+        # gsplat draws where the halves go, so they are taken from its result.
+        chosen = torch.rand(len(ours)) < 0.3
+        ops.split(theirs, theirs.optimizers, {}, chosen)
+        ours.keep(~chosen)
+        ours.append({name: p[len(ours) :] for name, p in theirs.items()})
+
+        chosen = ours["opacities"] < -1
+        ops.remove(theirs, theirs.optimizers, {}, chosen)
+        ours.keep(~chosen)
+    for name, p in ours.items():
+        expected = theirs[name], theirs.optimizers[name].state[theirs[name]]
+        torch.testing.assert_close((p, optimizers[name].state[p]), expected, atol=0, rtol=0)
