@@ -4,21 +4,32 @@ pypackagedir = $(pkglibdir)/python/gpuvec
 dist_pypackage_DATA = \
 	bindings/python/gpuvec/__init__.py \
 	bindings/python/gpuvec/_array.py \
+	bindings/python/gpuvec/_attention.py \
 	bindings/python/gpuvec/_dictionary.py \
 	bindings/python/gpuvec/_dlpack.py \
 	bindings/python/gpuvec/_errors.py \
 	bindings/python/gpuvec/_frameworks.py \
+	bindings/python/gpuvec/_gradients.py \
+	bindings/python/gpuvec/_growing.py \
 	bindings/python/gpuvec/_hooks.py \
+	bindings/python/gpuvec/_kernels.py \
+	bindings/python/gpuvec/_layers.py \
 	bindings/python/gpuvec/_library.py \
+	bindings/python/gpuvec/_modules.py \
+	bindings/python/gpuvec/_optimizers.py \
 	bindings/python/gpuvec/_pickle.py \
 	bindings/python/gpuvec/_push.py \
 	bindings/python/gpuvec/_rows.py \
 	bindings/python/gpuvec/_sources.py \
+	bindings/python/gpuvec/_tokens.py \
 	bindings/python/gpuvec/_types.py \
 	bindings/python/gpuvec/_view.py \
+	bindings/python/gpuvec/_warp_native.py \
+	bindings/python/gpuvec/_warp_storage.py \
 	bindings/python/gpuvec/py.typed \
 	bindings/python/gpuvec/torch.py \
-	bindings/python/gpuvec/transformers.py
+	bindings/python/gpuvec/transformers.py \
+	bindings/python/gpuvec/warp.py
 
 # It links nothing, so it needs no run path and is never relinked: see native.h.
 pypackage_LTLIBRARIES = bindings/python/_native.la
@@ -50,9 +61,19 @@ uninstall-python:
 dist_examples_DATA += \
 	examples/cupy-push.py \
 	examples/decode-graph.py \
+	examples/grains.py \
+	examples/recommender.py \
 	examples/shared-index.py \
-	examples/sleeping-model.py
+	examples/sleeping-model.py \
+	examples/splats.py \
+	examples/triton-push.py
 
-EXTRA_DIST += bindings/python/backend/gpuvec_build.py docs/python.md pyproject.toml
+EXTRA_DIST += \
+	bindings/python/backend/gpuvec_build.py \
+	docs/python-decoding.md \
+	docs/python-training.md \
+	docs/python-warp.md \
+	docs/python.md \
+	pyproject.toml
 
 .PHONY: install-python uninstall-python

@@ -48,11 +48,24 @@ def test_programs_of_the_first_release(user, gpu, framework):
 @pytest.mark.parametrize("target", ["cpu", "gpu"], indirect=True)
 @pytest.mark.parametrize(
     ("name", "needs"),
-    [("torch", ["torch"]), ("jax", ["jax"]), ("cache", ["torch", "transformers"])],
+    [
+        ("torch", ["torch"]),
+        ("parameters", ["torch", "safetensors"]),
+        ("embedding", ["torch"]),
+        ("jax", ["jax"]),
+        ("cache", ["torch", "transformers"]),
+        ("attention", ["torch", "transformers", "triton"]),
+        ("warp", ["warp"]),
+    ],
 )
 def test_with_a_framework(user, target, name, needs):
     need(*needs)
     run_cases(user, target, CASES / f"{name}_cases.py")
+
+
+def test_nccl_carries_arrays_that_have_grown(user, gpu):
+    need("torch")
+    assert user.run(sys.executable, HERE / "transfers.py", on=gpu).endswith(": right\n")
 
 
 def test_with_cupy(user, gpu):
@@ -66,12 +79,18 @@ def test_with_cupy(user, gpu):
         ("activations", ["torch"]),
         ("cupy-push", ["cupy"]),
         ("decode-graph", ["torch", "transformers"]),
+        ("grains", ["warp"]),
+        ("recommender", ["torch"]),
+        ("splats", ["torch"]),
         ("shared-index", ["torch"]),
         ("sleeping-model", ["torch"]),
+        ("triton-push", ["torch", "triton"]),
     ],
 )
 def test_an_example(user, gpu, name, needs):
     need(*needs)
+    if name == "triton-push":
+        user.need("nvcc")
     assert user.run(sys.executable, user.examples / f"{name}.py", on=gpu).endswith(": right\n")
 
 

@@ -20,7 +20,7 @@ from types import SimpleNamespace
 import gpuvec
 import numpy as np
 import pytest
-from support import DEVICE, MIB, TARGET, failing, holding, on_cpu, on_driver, on_fake
+from support import DEVICE, MIB, TARGET, failing, holding, on_cpu, on_driver, on_fake, program_in
 
 
 def test_no_framework_is_imported():
@@ -238,6 +238,17 @@ def test_pickling(protocol, rows):
     loaded = pickle.loads(pickle.dumps(array, protocol))
     assert (loaded.device, loaded.dtype) == (array.device, "c8")
     assert np.array_equal(loaded.read(), values)
+
+
+@on_cpu
+def test_the_manuals_replay_buffer_keeps_the_latest_rows():
+    scope = {"gpuvec": gpuvec}
+    exec(program_in("python.md", "class Replay"), scope)  # noqa: S102
+    replay, added = scope["Replay"]("int64", (), 10), 0
+    for count in (3, 4, 5, 1, 27, 0, 10):
+        replay.add(np.arange(added, added + count))
+        added += count
+        assert sorted(replay.rows.read()) == list(range(max(added - 10, 0), added))
 
 
 # As release 0.2 writes it. It must load for ever.

@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import os
+import re
 import sys
 from ctypes import byref, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 
 import gpuvec
 import pytest
@@ -17,6 +19,13 @@ on_cpu = pytest.mark.skipif(TARGET != "cpu", reason="needs the CPU")
 on_driver = pytest.mark.skipif(TARGET == "cpu", reason="needs a driver")
 on_fake = pytest.mark.skipif(TARGET != "fake", reason="needs the fake driver")
 on_gpu = pytest.mark.skipif(TARGET != "gpu", reason="needs a GPU")
+
+
+def program_in(document, words):
+    """The block of Python in one of the docs that has those words."""
+    text = (Path(__file__).parents[2] / "docs" / document).read_text()
+    (block,) = [b for b in re.findall(r"```python\n(.*?)```", text, re.DOTALL) if words in b]
+    return block
 
 
 def holding(values, **options):
