@@ -6,6 +6,9 @@ include_HEADERS += \
 	bindings/cxx/gpuvec-device.hpp \
 	bindings/cxx/gpuvec-dict.hpp \
 	bindings/cxx/gpuvec-push.hpp \
+	bindings/cxx/gpuvec-ranges.hpp \
+	bindings/cxx/gpuvec-switch.hpp \
+	bindings/cxx/gpuvec-table.hpp \
 	bindings/cxx/gpuvec-vector.hpp \
 	bindings/cxx/gpuvec.hpp
 

@@ -2,6 +2,8 @@
 dist_examples_DATA += \
 	examples/activations.py \
 	examples/bfs.cu \
+	examples/contacts.cu \
+	examples/contacts.cuh \
 	examples/example.cuh \
 	examples/example.h \
 	examples/graph.cu \

@@ -52,6 +52,14 @@ template <auto Release> struct releaser {
     template <class Object> void operator()(Object *object) const noexcept { Release(object); }
 };
 
+#ifdef __CUDACC__
+inline void check_cuda(cudaError_t result)
+{
+    if (result != cudaSuccess)
+        throw error(GPUVEC_ERR_DRIVER, cudaGetErrorString(result));
+}
+#endif
+
 template <class Flag> const unsigned char *mask_bytes(const Flag *flags) noexcept
 {
     static_assert(sizeof(Flag) == 1, "a mask has one byte for each element");

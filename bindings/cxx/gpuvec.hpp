@@ -11,6 +11,8 @@
 #include "gpuvec-device.hpp"
 #include "gpuvec-dict.hpp"
 #include "gpuvec-push.hpp"
+#include "gpuvec-switch.hpp"
+#include "gpuvec-table.hpp"
 #include "gpuvec-vector.hpp"
 
 #endif

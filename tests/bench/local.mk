@@ -6,6 +6,7 @@ bench_sources += \
 	tests/bench/append.cu \
 	tests/bench/bench.cu \
 	tests/bench/busy.cu \
+	tests/bench/contacts.cu \
 	tests/bench/cpu.cu \
 	tests/bench/dict.cu \
 	tests/bench/grow.cu \
@@ -25,7 +26,7 @@ tests_bench_bench_LDFLAGS = -fopenmp
 tests_bench_bench_LDADD = tests/bench/openmp.o $(command_libs) $(CUDART_LIBS) -lcublas
 
 bench_objects = $(bench_sources:.cu=.$(OBJEXT))
-$(bench_objects): $(include_HEADERS) tests/bench/bench.cuh examples/pairs.cuh
+$(bench_objects): $(include_HEADERS) tests/bench/bench.cuh examples/contacts.cuh examples/pairs.cuh
 
 tests/bench/dict.o: tests/bench/dict.cu tests/bench/cuco.cuh
 	$(AM_V_NVCC)$(nvcc) $(CUDA_TEST_GENCODE) --extended-lambda --expt-relaxed-constexpr \

@@ -16,6 +16,9 @@ EXTRA_DIST += \
 	tests/interop/numpy_cases.py \
 	tests/interop/quiet-steps.c \
 	tests/interop/sink.cu \
+	tests/interop/thrust.cu \
+	tests/interop/transfers.c \
+	tests/interop/transfers.py \
 	tests/interop/vector.cpp
 
 interop_stage = tests/interop/stage
@@ -30,11 +33,13 @@ clean-local: clean-interop
 clean-interop:
 	rm -rf $(interop_stage)
 
-# Needs PyTorch in $(PYTHON), transformers for the decoding rows, and a GPU with 64 GiB free.
+# Needs PyTorch in $(PYTHON), transformers for the decoding rows, and a GPU with 72 GiB free.
 staged_python = PYTHONPATH='$(interop_stage)$(pkgdatadir)' PYTHONDONTWRITEBYTECODE=1 \
 	LD_LIBRARY_PATH='$(interop_stage)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(PYTHON)
 bench-pytorch: stage-interop
 	$(staged_python) $(srcdir)/tests/interop/bench.py
-	$(staged_python) $(srcdir)/tests/python/bench.py
+	for name in bench bench_dictionary bench_training bench_decoding; do \
+	    $(staged_python) $(srcdir)/tests/python/$$name.py || exit; done
+	! $(PYTHON) -c 'import warp' || $(staged_python) $(srcdir)/tests/python/bench_warp.py
 
 .PHONY: bench-pytorch clean-interop stage-interop

@@ -38,6 +38,22 @@ def example(request, user):
     return build_example(user, name, *flags)
 
 
+@pytest.fixture(scope="module")
+def contacts(user):
+    release = re.search(r"release (\d+)\.(\d+)", user.run(user.nvcc()[0], "--version"))
+    if tuple(map(int, release.groups())) < (12, 8):
+        pytest.skip("this example needs CUDA 12.8")
+    return build_example(user, "contacts", "-O2")
+
+
+def test_nvcc_example_of_contacts_builds(contacts):
+    assert contacts.exists()
+
+
+def test_nvcc_example_of_contacts_is_right(user, contacts, gpu):
+    assert user.run(contacts, on=gpu).endswith(": right\n")
+
+
 def test_nvcc_example_builds(user, example):
     assert str(user.library / "libgpuvec.so.0") in user.run("ldd", example)
 

@@ -32,6 +32,7 @@ def test_every_member_compiles_as_cxx20_beside_common_names(user, compiler):
         "#include <gpuvec.hpp>\n"
         "template class gpuvecxx::vector<float>;\n"
         "template class gpuvecxx::push<float, char>;\n"
+        "template class gpuvecxx::table<float, char>;\n"
         "template class gpuvecxx::dictionary<long>;\n"
         "template class gpuvecxx::dictionary_push<long>;\n"
     )
@@ -50,6 +51,19 @@ def test_nvcc_example_of_wrong_items_holds_its_assertions(sink):
 
 def test_nvcc_example_of_typed_sinks_is_right(user, sink, gpu):
     assert user.run(sink, on=gpu) == "typed sinks: right\n"
+
+
+@pytest.fixture(scope="module")
+def thrust(user):
+    return user.build("thrust", *user.nvcc(), "-std=c++17", "-arch=compute_75", HERE / "thrust.cu")
+
+
+def test_nvcc_example_for_thrust_builds(thrust):
+    assert thrust.exists()
+
+
+def test_nvcc_example_for_thrust_gives_the_same_numbers(user, thrust, gpu):
+    assert user.run(thrust, on=gpu) == "as Thrust's: right\n"
 
 
 @pytest.fixture(scope="module")

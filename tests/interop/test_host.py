@@ -81,6 +81,22 @@ def ranks(user):
     return user.build("ranks", user.need("mpicc"), "-Wall", "-Werror", user.examples / "ranks.c")
 
 
+@pytest.fixture(scope="module")
+def transfers(user, ranks):
+    return user.build("transfers", "mpicc", "-Wall", "-Werror", HERE / "transfers.c")
+
+
+@pytest.mark.parametrize("target", ["cpu", "gpu"], indirect=True)
+def test_mpi_carries_arrays_that_have_grown(user, transfers, target):
+    command = ["mpirun", "--host", "localhost:2", "--oversubscribe", "-n", "2", transfers]
+    # For a GPU's memory the transport is the installation's own choice.
+    settings = {k: v for k, v in ONE_MACHINE.items() if target.kind == "cpu" or "ROOT" in k}
+    output = user.run(*command, on=target, **settings)
+    if "cannot send" in output:
+        pytest.skip(output)
+    assert output.count(": right\n") == 2
+
+
 def test_four_ranks(user, ranks, target):
     command = ["mpirun", "--host", "localhost:4", "--oversubscribe", "-n", "4", ranks]
     output = user.run(*command, on=target, GPUVEC_FAKE_GPUS="3", **ONE_MACHINE)

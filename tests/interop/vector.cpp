@@ -2,9 +2,10 @@
 // gpuvec.hpp without nvcc. On the fake driver, a leak or a second release fails the program.
 #include "expect.hpp"
 
+#include <list>
 #include <numeric>
 
-static_assert(!std::is_copy_constructible_v<gv::vector<int>>);
+static_assert(!std::is_move_constructible_v<gv::table<int>>);
 static_assert(std::is_nothrow_move_constructible_v<gv::vector<int>>);
 static_assert(std::is_nothrow_move_assignable_v<gv::vector<int>>);
 static_assert(!std::is_move_constructible_v<gv::push<int>>);
@@ -96,6 +97,53 @@ static void numbers_keys(const gv::device &device)
     }
 }
 
+static void works_as_other_containers_do(const gv::device &device)
+{
+    const std::list<long> listed = {7, 8};
+    gv::vector<int> v = {1, 2, 3}, copy = v;
+
+    EXPECT(v.device_index() == device.index() && copy == v && copy.data() != v.data());
+    EXPECT(holds(gv::vector<int>(2), {0, 0}) && holds(gv::vector<int>(2, 5), {5, 5}));
+    EXPECT(gv::vector<int>(0).empty() && holds(gv::vector<int>(listed), {7, 8}));
+    EXPECT(v.insert(v.begin() + 1, listed.begin(), listed.end()) == v.begin() + 1);
+    v.insert(v.end(), 2, 4);
+    v.insert(v.begin(), v.begin() + 3, v.begin() + 5);
+    v.insert(v.cbegin(), 9);
+    EXPECT(holds(v, {9, 2, 3, 1, 7, 8, 2, 3, 4, 4}) && v != copy);
+    EXPECT(v.erase(v.begin() + 1, v.begin() + 4) == v.begin() + 1);
+    v.erase(v.begin());
+    v.erase(0, 0);
+    v.pop_back();
+    v.resize(6, -1);
+    EXPECT(holds(v, {7, 8, 2, 3, 4, -1}));
+    copy.append_if(v.begin(), v.end(), [](int n) { return n % 2 == 0; });
+    swap(v, copy);
+    EXPECT(holds(v, {1, 2, 3, 8, 2, 4}));
+    if (device.index() == GPUVEC_DEVICE_CPU)
+        EXPECT((v[1] = 5) == 5 && v.front() == 1 && v.back() == 4 && v.rbegin()[4] == 5);
+
+    const int *address = v.data();
+    v = copy;
+    EXPECT(v == copy && v.data() == address);
+    v.assign(v.begin() + 4, v.end());
+    EXPECT(holds(v, {4, -1}));
+    copy = std::move(v);
+    v = {6};
+    v.assign(2, 3);
+    EXPECT(holds(v, {3, 3}) && holds(copy, {4, -1}));
+    v.clear();
+    EXPECT(thrown_by([&] { v.pop_back(); }) == GPUVEC_ERR_INVALID);
+}
+
+static void a_table_owns_its_columns_and_their_push(const gv::device &device)
+{
+    gv::table<int, char> empty(device), filled(gv::vector<int>{1, 2}, gv::vector<char>{'a', 'b'});
+
+    EXPECT(empty.sync() == 0 && filled.sync() == 2 && holds(filled.column<1>(), {'a', 'b'}));
+    EXPECT(filled.column().state() == GPUVEC_STATE_PUSHING && filled.bytes_held() > 0);
+    EXPECT(filled.sink().data<1>() == filled.data<1>());
+}
+
 static void moves(const gv::device &device)
 {
     gv::vector<int> a(device, GPUVEC_STREAM_PER_THREAD), b(device);
@@ -185,11 +233,14 @@ try {
     edits_its_contents(device);
     holds_unusual_items(device);
     numbers_keys(device);
+    works_as_other_containers_do(device);
     moves(device);
     throws_and_stays_whole(device);
     is_shared(device);
-    if (device.index() != GPUVEC_DEVICE_CPU)
+    if (device.index() != GPUVEC_DEVICE_CPU) {
         a_push_ends_with_its_scope(device);
+        a_table_owns_its_columns_and_their_push(device);
+    }
     std::printf("device %d: right\n", device.index());
 } catch (const std::exception &error) {
     std::fprintf(stderr, "%s\n", error.what());
