@@ -67,7 +67,7 @@ lib_libinternal_la_SOURCES = \
 # nodelete: the driver's threads and our fork handlers outlive a dlclose().
 lib_libgpuvec_la_SOURCES =
 lib_libgpuvec_la_LIBADD = lib/libinternal.la
-lib_libgpuvec_la_LDFLAGS = -version-info 1:0:1 -no-undefined -Wl,-z,nodelete \
+lib_libgpuvec_la_LDFLAGS = -version-info 2:0:2 -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/lib/libgpuvec.map
 EXTRA_lib_libgpuvec_la_DEPENDENCIES = lib/libgpuvec.map
 
@@ -94,7 +94,7 @@ nvcc = $(NVCC) -std=c++17 -O3 -Wno-deprecated-gpu-targets -I$(srcdir)/lib $(NVCC
 # For tests, examples and benchmarks. Automake tracks no headers for them, hence the list.
 .cu.o:
 	$(AM_V_NVCC)$(nvcc) $(CUDA_TEST_GENCODE) --extended-lambda -Xcompiler -fPIC \
-		-I$(srcdir)/src -c $< -o $@
+		-I$(srcdir)/bindings/cxx -I$(srcdir)/src -c $< -o $@
 
 # nvcc hashes its input's path into symbol names. An empty input keeps the build reproducible.
 compile_kernels = $(nvcc) --threads 0 -fatbin -Xfatbin -compress-all $(CUDA_GENCODE) \
