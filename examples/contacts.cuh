@@ -15,6 +15,7 @@ namespace gv = gpuvecxx;
 
 constexpr int side = 64, cells = side * side * side, cell_width = 1024;
 constexpr unsigned spheres = 4 * cells, sphere_bits = 21, blocks = 1024, threads = 256;
+constexpr size_t stride = size_t{blocks} * threads;
 
 using Contacts = gv::table<unsigned, unsigned, int>; // the two spheres, and their overlap
 using Work = gv::sink<unsigned, unsigned, int, int>; // the sort's keys and values, twice each
@@ -67,7 +68,7 @@ static __global__ void collide(gv::sink<unsigned, unsigned, int> out, const int 
 // The sort takes more rows than there are contacts, so the others get a key that sorts last.
 static __global__ void fill(gv::sink<unsigned, unsigned, int> found, Work work, size_t count)
 {
-    for (size_t row = first_row(), size = found.size(); row < count; row += blocks * threads) {
+    for (size_t row = first_row(), size = found.size(); row < count; row += stride) {
         work.data<0>()[row] = row < size ? found.data<0>()[row] : spheres;
         work.data<2>()[row] = row < size ? found.data<2>()[row] : 0;
     }
@@ -77,7 +78,7 @@ static __global__ void fill(gv::sink<unsigned, unsigned, int> found, Work work, 
 static __global__ void press(const unsigned *owners, const int *overlaps, size_t count,
                              int *pressure)
 {
-    for (size_t row = first_row(); row < count && owners[row] < spheres; row += blocks * threads) {
+    for (size_t row = first_row(); row < count && owners[row] < spheres; row += stride) {
         int sum = 0;
 
         if (row && owners[row - 1] == owners[row])
@@ -109,7 +110,9 @@ cudaError_t sort_and_press(const Contacts &found, Work work, size_t count, int *
 
     fill<<<blocks, threads, 0, stream>>>(found.sink(), work, count);
     cudaError_t error = sort(nullptr);
-    if (error || (error = sort(scratch(bytes))))
+    if (!error)
+        error = sort(scratch(bytes));
+    if (error)
         return error;
     press<<<blocks, threads, 0, stream>>>(owners.Current(), overlaps.Current(), count, pressure);
     return cudaGetLastError();

@@ -48,7 +48,7 @@ __global__ static void add_points(Grid grid)
 __global__ static void find_heaviest(Grid grid, unsigned *heaviest)
 {
     for (size_t row = blockIdx.x * threads + threadIdx.x; row < grid.size();
-         row += gridDim.x * threads)
+         row += size_t{gridDim.x} * threads)
         atomicMax(&heaviest[step_now], grid.data()[row].weight);
 }
 

@@ -18,8 +18,10 @@ static gpuvec_status check_columns(const gpuvec_dict *d, gpuvec *const *columns,
 {
     const char *caller = "gpuvec_dict_push_begin";
 
+    if (count && !columns)
+        return gv_fail(GPUVEC_ERR_INVALID, "%s: columns is NULL", caller);
     for (size_t i = 0; i < count; i++) {
-        gpuvec_status status = gv_array_changeable(columns ? columns[i] : NULL, caller);
+        gpuvec_status status = gv_array_changeable(columns[i], caller);
 
         if (status)
             return status;

@@ -35,7 +35,7 @@ static void bench_contacts()
     gv::size_switch<unsigned, unsigned, int, int> sorter(device, stream);
 
     // The peer has all of its working memory beforehand, and sorts the exact count.
-    constexpr size_t most = 32 * spheres;
+    constexpr size_t most = size_t{32} * spheres;
     gv::table work{gv::vector<unsigned>(most), gv::vector<unsigned>(most), gv::vector<int>(most),
                    gv::vector<int>(most)};
     cudaGraphExec_t finding = captured(stream, [&] { find(found, reach); });
@@ -69,7 +69,7 @@ static void bench_contacts()
         if (length == 1000)
             report_share("their memory with CUB's, of what the rule allows the columns",
                          static_cast<double>(times[0].held) /
-                             (3 * allowed(rows) + 4 * allowed(padded)),
+                             static_cast<double>(3 * allowed(rows) + 4 * allowed(padded)),
                          false, 1, 0);
     }
     check(cudaGraphExecDestroy(finding));

@@ -157,8 +157,9 @@ static void bench_level(Scene &s, Level level)
 #endif
     if (level.bits != 24)
         return;
-    report_share("bytes held for each of those keys", static_cast<double>(inserting.held) / s.size,
-                 false, 80, s.wrong);
+    report_share("bytes held for each of those keys",
+                 static_cast<double>(inserting.held) / static_cast<double>(s.size), false, 80,
+                 s.wrong);
     for (auto [pattern, name] : {std::pair{Pattern::counting, "counting"},
                                  {Pattern::multiples, "multiples of 2^32"},
                                  {Pattern::grid, "a grid"}}) {

@@ -60,7 +60,7 @@ template <class Vector> static std::vector<long> program()
 }
 
 int main()
-{
+try {
     EXPECT(program<gv::vector<int>>() == program<thrust::device_vector<int>>());
 
     const thrust::counting_iterator<int> counting(0);
@@ -74,4 +74,7 @@ int main()
     v.append_if(v.begin(), v.begin() + 2, Odd());
     EXPECT(holds(v, {0, 1, 2, 3, 4, 1, 3, 7, 9, 11, 13, 1}));
     std::printf("as Thrust's: right\n");
+} catch (const std::exception &error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
 }

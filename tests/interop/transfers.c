@@ -106,7 +106,7 @@ int main(int argc, char **argv)
     check(gpuvec_device_open(&device, GPUVEC_DEVICE_AUTO));
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    host = malloc(2 * PARTS * PART * sizeof *host);
+    host = malloc(PART * PARTS * 2 * sizeof *host);
     if (!host)
         return 1;
     expected = host + PARTS * PART;

@@ -3,6 +3,7 @@
 #include "gpuvec-private.h"
 #include "pusher.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 /* Nothing here is written, so the host pays for none of the fake driver's memory. */
@@ -78,7 +79,8 @@ START_TEST(a_shared_array_keeps_the_first_bound_alone)
 
     pose_as_large_card();
     TRUE(mkdtemp(folder));
-    v = new_array(1, (struct recipe){.shared = strcat(strcpy(path, folder), "/s")});
+    snprintf(path, sizeof path, "%s/s", folder);
+    v = new_array(1, (struct recipe){.shared = path});
     extend_to(v, GV_GIB + 1, 16 * GV_MIB);
     EQUAL(gpuvec_bytes_held(v), 2 * GV_GIB);
     destroy(v);

@@ -50,7 +50,9 @@ static gpuvec_status keep_columns(struct gv_call *call)
         columns[i] = array->v;
         if (gpuvec_size(array->v) != call->n[1])
             status = gv_reject(call, "another thread has changed the number of rows");
-        if (!status && !(status = gv_order(call, array->stream, call->stream)))
+        else
+            status = gv_order(call, array->stream, call->stream);
+        if (!status)
             array->stream = call->stream;
     }
     if (!status)

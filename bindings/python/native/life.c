@@ -227,7 +227,9 @@ static gpuvec_status create(struct gv_call *call)
     gpuvec *v;
     gpuvec_status status = make_options(call->n, &options);
 
-    if (!status && *label && !(status = gpuvec_options_set_shared(options, path)))
+    if (!status && *label)
+        status = gpuvec_options_set_shared(options, path);
+    if (!status && *label)
         status = gpuvec_private_options_set_label(options, label, strlen(label));
     if (!status)
         status = gpuvec_create(&v, call->device, call->n[0], options);

@@ -40,12 +40,14 @@ static int by_array(const void *a, const void *b)
 static void parse_handles(PyObject *tuple, struct gv_call *call)
 {
     ssize_t count = PyTuple_Size(tuple);
+    struct gv_handle **handles =
+        count > 0 ? calloc(2 * (size_t)count, sizeof(struct gv_handle *)) : NULL;
 
-    call->handles = count > 0 ? calloc(2 * (size_t)count, sizeof(struct gv_handle *)) : NULL;
-    if (!call->handles) {
+    if (!handles) {
         PyErr_NoMemory();
         return;
     }
+    call->handles = handles;
     call->handle_count = (size_t)count;
     for (ssize_t i = 0; i < count; i++)
         call->handles[i] = call->handles[count + i] =
@@ -144,7 +146,8 @@ static gpuvec_status run(const struct gv_operation *operation, struct gv_call *c
     size_t locked = 0;
 
     for (; locked < call->handle_count && !status; locked += !status) {
-        if ((lock = lock_at(call, operation->manner, locked)))
+        lock = lock_at(call, operation->manner, locked);
+        if (lock)
             status = gv_lock_take(lock, call);
     }
     running = call;
@@ -152,7 +155,8 @@ static gpuvec_status run(const struct gv_operation *operation, struct gv_call *c
         status = run_locked(operation, call);
     running = outer;
     while (locked) {
-        if ((lock = lock_at(call, operation->manner, --locked)))
+        lock = lock_at(call, operation->manner, --locked);
+        if (lock)
             gv_lock_give(lock);
     }
     PyEval_RestoreThread(thread);
@@ -251,7 +255,7 @@ static void define(PyObject *dict, const struct gv_operation *operation)
     PyObject *self = method ? PyCapsule_New((void *)operation, NULL, NULL) : PyErr_NoMemory(),
              *function;
 
-    if (!self) {
+    if (!method || !self) {
         free(method);
         return;
     }

@@ -67,7 +67,9 @@ static gpuvec_status take_in(struct gv_call *call, bool ends)
     struct gv_array *array = call->array;
     gpuvec_status status = check_open(call);
 
-    if (status || (status = gv_refuse_in_capture(call, array->device, NULL)))
+    if (!status)
+        status = gv_refuse_in_capture(call, array->device, NULL);
+    if (status)
         return status;
     /* Kernels may push on any stream. If this fails, so does the next call, and says why. */
     gpuvec_private_sync_all(array->device);

@@ -81,7 +81,9 @@ static gpuvec_status follow(struct gv_call *call, gpuvec *v, size_t rows, size_t
 {
     gpuvec_status status = gpuvec_private_await(v, rows, (unsigned)milliseconds, &rows);
 
-    if (status || (status = gv_lock_take(&call->array->lock, call)))
+    if (!status)
+        status = gv_lock_take(&call->array->lock, call);
+    if (status)
         return status;
     status = gpuvec_follow(v, rows, 0);
     gv_lock_give(&call->array->lock);

@@ -62,8 +62,10 @@ static size_t *slot_of(const struct twin *t, const unsigned char *key)
 
 static void index_anew(struct twin *t, size_t room)
 {
-    t->keys = realloc(t->keys, room * t->key_size + 1);
-    TRUE(t->keys);
+    unsigned char *keys = realloc(t->keys, room * t->key_size + 1);
+
+    TRUE(keys);
+    t->keys = keys;
     free(t->slots);
     t->slot_count = 2 * room + 1;
     t->slots = (size_t *)zero_bytes(t->slot_count * sizeof *t->slots);
