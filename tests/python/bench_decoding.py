@@ -30,14 +30,18 @@ Shape = tuple[int, int]
 Job = tuple[str, list[Shape]]
 # cuDNN's attention is slow at each length that it has not seen, but a static cache has only one. So
 # those caches run with it and without, and the faster counts.
+# The jobs of one wave share the card.
 WAVES: list[list[Job]] = [
     [
-        *((way, [shape]) for way in ("static", "static, cuDNN") for shape in TARGETS),
-        ("growing", [(1, 2048)]),
-        ("growing", [(16, 2048), (16, 8192)]),
-        ("dynamic", list(TARGETS)),
-    ],
-    [(way, [(batch, 2048)]) for batch in (16, 1) for way in ("roomy", "roomy, cuDNN")],
+        *((f"roomy{suffix}", [(batch, 2048)]) for batch in (16, 1)),  # first, to free its memory
+        *((f"static{suffix}", [shape]) for shape in TARGETS),
+    ]
+    for suffix in ("", ", cuDNN")
+]
+WAVES[0] += [
+    ("growing", [(1, 2048)]),
+    ("growing", [(16, 2048), (16, 8192)]),
+    ("dynamic", list(TARGETS)),
 ]
 
 
@@ -75,7 +79,7 @@ def generate(model: Any, cache: Any, shape: Shape, steps: int) -> tuple[float, A
 
 def measure(way: str, model: Any, static: Any, shape: Shape) -> dict[str, Any]:
     times = []
-    for _ in range(3):
+    for _ in range(1 if "roomy" in way else 3):
         cache = static or (GrowingCache if way == "growing" else DynamicCache)(config=model.config)
         if static:
             static.reset()
