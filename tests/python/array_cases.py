@@ -240,6 +240,11 @@ def test_pickling(protocol, rows):
     assert np.array_equal(loaded.read(), values)
 
 
+def test_a_loaded_array_goes_with_its_last_reference():
+    loaded = weakref.ref(pickle.loads(pickle.dumps(holding(np.arange(3)))))
+    assert loaded() is None
+
+
 @on_cpu
 def test_the_manuals_replay_buffer_keeps_the_latest_rows():
     scope = {"gpuvec": gpuvec}

@@ -250,6 +250,35 @@ def test_the_state_dict_is_a_plain_tensor_for_each_name():
     torch.testing.assert_close(dict(through_torch(model.state_dict())), stored)
 
 
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.p = Parameters(rows(5))
+
+    def forward(self):
+        return loss_of(self.p)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "change", [lambda p: p.append(rows(1)), lambda p: p.keep([True] * 4 + [False])]
+)
+def test_distributed_training_needs_a_new_wrapper_after_a_change(change, tmp_path):
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    try:
+        model = Model()
+        wrapper = torch.nn.parallel.DistributedDataParallel(model)
+        wrapper().backward()
+        change(model.p)
+        with pytest.raises(RuntimeError, match="wrap the model again"):
+            wrapper()
+        model.zero_grad()
+        torch.nn.parallel.DistributedDataParallel(model)().backward()
+        torch.testing.assert_close(model.p["rest"].grad, model.p["rest"].cos())
+    finally:
+        torch.distributed.destroy_process_group()
+
+
 def test_a_compiled_model_is_not_compiled_again():
     torch.compiler.reset()
     graphs, (p, _) = [], new()

@@ -76,6 +76,7 @@ def test_no_module_uses_anothers_private_fields(name):
     own = private(tree, ast.Store)
     own |= {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
     if name == "_modules":  # whose classes inherit these
+        own |= private(MODULES["_growing"], ast.Store)
         own |= {
             node.name for node in ast.walk(MODULES["_growing"]) if isinstance(node, ast.FunctionDef)
         }

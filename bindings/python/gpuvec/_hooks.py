@@ -35,12 +35,15 @@ def mapped_location(saved: int) -> Any:
 
     PyTorch tells only its own storages, so this reads the call's `map_location` from its frame.
     """
-    torch, frame = sys.modules.get("torch"), inspect.currentframe()
-    while torch and frame and frame.f_code is not inspect.unwrap(torch.load).__code__:
+    torch = sys.modules.get("torch")
+    if not torch:
+        return None
+    frame = inspect.currentframe()  # The loop leaves it, or it would keep itself alive.
+    while frame and frame.f_code is not inspect.unwrap(torch.load).__code__:
         frame = frame.f_back
-    mapping = frame.f_locals["map_location"] if torch and frame else None
+    mapping = frame.f_locals["map_location"] if frame else None
     name = "cpu" if saved == CPU else f"cuda:{max(saved, 0)}"
-    if torch and callable(mapping):
+    if callable(mapping):
         return getattr(mapping(torch.UntypedStorage(0), name), "device", None)
     return mapping.get(name) if isinstance(mapping, dict) else mapping
 

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 # torch.compile() takes a parameter's shape as fixed, unless its path matches a pattern like this.
 _DYNAMIC_SOURCE = r".*\._gpuvec_growing\["
+
+# For each DistributedDataParallel, the rows that it first saw of each Parameters, by that one's id.
+_first_seen: weakref.WeakKeyDictionary[Any, dict[int, Any]] = weakref.WeakKeyDictionary()
 
 
 class Parameters(Growing):
@@ -66,6 +70,8 @@ class Parameters(Growing):
             raise ValueError(
                 f"the rows of {name} no longer have the shape {self._row_shapes[name]}"
             )
+        if not torch.compiler.is_compiling():
+            self._refuse_old_wrapper(len(tensor))
         return tensor
 
     def __iter__(self) -> Iterator[str]:
@@ -98,6 +104,17 @@ class Parameters(Growing):
                 )
         if count[0]:
             self._append(rows, count[0])
+
+    def _refuse_old_wrapper(self, count: int) -> None:
+        """It would wait for the gradients of the old rows, and leave these unshared."""
+        wrapper, now = DistributedDataParallel._get_active_ddp_module(), (self._numbering, count)
+        if wrapper is None or _first_seen.setdefault(wrapper, {}).setdefault(id(self), now) == now:
+            return
+        if any(module is self for module in wrapper.modules()):
+            raise RuntimeError(
+                "the rows of a gpuvec.torch.Parameters have changed since DistributedDataParallel "
+                "wrapped it; make the same change on every rank, and wrap the model again"
+            )
 
 
 def _declare_dynamic() -> None:

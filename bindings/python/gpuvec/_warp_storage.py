@@ -47,7 +47,8 @@ class Column(wp.array):
     def ptr(self) -> Any:
         """Whatever Warp does to a whole array starts from this. Its CPU graphs only note it."""
         asker = inspect.currentframe()
-        noted = asker and asker.f_back and ".apic." in asker.f_back.f_globals["__name__"]
+        asker = asker and asker.f_back  # Our own frame would keep itself alive.
+        noted = asker and ".apic." in asker.f_globals["__name__"]
         if self._descriptor is None or noted:
             return self._address
         raise TypeError(

@@ -14,7 +14,7 @@ static gpuvec_status create_dict(struct scene *s)
 
 static gpuvec_status insert_up_to(struct scene *s, size_t count)
 {
-    int64_t keys[2 * MORE_KEYS], rows[2 * MORE_KEYS];
+    int64_t keys[2 * MORE_KEYS] = {0}, rows[2 * MORE_KEYS];
     gpuvec_status status;
 
     for (size_t i = 0; i < 2 * count; i++)
