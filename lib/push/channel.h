@@ -54,7 +54,8 @@ struct gv_channel {
 
     /* Under the grower's lock while that watches, and the pool's while it is unused. */
     TAILQ_ENTRY(gv_channel) link;
-    bool busy; /* being served, outside the lock */
+    bool busy;    /* being served, outside the lock */
+    bool leaving; /* The grower must not serve it again, or it might never be seen idle. */
 };
 
 static inline bool gv_column_is_live(const gpuvec *v)

@@ -79,7 +79,7 @@ static long long serve_all(struct gv_grower *grower, long long now)
     /* A channel stays in the list while it is being served, so the walk can go on from there. */
     TAILQ_FOREACH (channel, &grower->open, link) {
         nap = shorter(nap, channel->timeout_ms * GV_MILLISECOND / 4);
-        if (look_at(channel, now)) {
+        if (!channel->leaving && look_at(channel, now)) {
             serve_unlocked(grower, channel);
             now = grower->active;
             nap = 0;
@@ -182,8 +182,10 @@ void gv_grower_unwatch(struct gv_channel *channel)
     if (!channel->live || grower->process != gv_process())
         return;
     pthread_mutex_lock(&grower->lock);
+    channel->leaving = true;
     while (channel->busy)
         pthread_cond_wait(&grower->served, &grower->lock);
+    channel->leaving = false;
     TAILQ_REMOVE(&grower->open, channel, link);
     look_at(channel, gv_now());
     pthread_mutex_unlock(&grower->lock);

@@ -583,6 +583,21 @@ START_TEST(a_child_can_close_a_push_that_it_inherits)
 }
 END_TEST
 
+/* No growth can answer a need past the maximum, so the grower comes back to it without a pause. */
+START_TEST(a_push_ends_although_its_news_does_not)
+{
+    gpuvec *v = new_array(8, (struct recipe){.max_size = CLAIM});
+    struct kernel k = begin(v);
+
+    EQUAL(push(&k, CLAIM), CLAIM);
+    __atomic_store_n(&k.sink.mailbox->needed, 2 * CLAIM, __ATOMIC_RELAXED);
+    usleep(50000); /* longer than its longest nap */
+    OK(gpuvec_push_end(v, NULL, NULL));
+    EQUAL(gpuvec_size(v), CLAIM);
+    destroy(v);
+}
+END_TEST
+
 void add_pushing_tests(void)
 {
     TCase *pushing = ADD_TESTS(
@@ -597,6 +612,7 @@ void add_pushing_tests(void)
         a_captured_order_outlives_a_larger_one, a_failed_sync_loses_no_refusal,
         a_child_can_close_a_push_that_it_inherits);
 
+    tcase_add_test(pushing, a_push_ends_although_its_news_does_not);
     tcase_add_test(pushing, a_thousand_pushes_pin_and_allocate_a_few_times);
     tcase_add_loop_test(pushing, the_default_wait_is_long_unless_a_watchdog_would_end_it, 0, 2);
     tcase_add_loop_test(pushing, every_call_of_the_grower_may_fail, 0, 4);
