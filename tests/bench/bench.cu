@@ -108,6 +108,19 @@ unsigned long long checksum(const void *memory, size_t bytes)
     });
 }
 
+cudaGraphExec_t captured(cudaStream_t stream, const std::function<void()> &queue)
+{
+    cudaGraphExec_t runnable;
+    cudaGraph_t graph;
+
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    queue();
+    check(cudaStreamEndCapture(stream, &graph));
+    check(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
+    check(cudaGraphDestroy(graph));
+    return runnable;
+}
+
 static int run_step(const std::function<void()> &step, int repeats)
 {
     for (int i = 0; i < repeats && step; i++)

@@ -49,6 +49,9 @@ void destroy(gpuvec *v);
 // Lets the driver finish its work on memory that was freed: see docs/performance.md.
 void settle();
 
+// What `queue` puts on the stream, as a graph that can be launched.
+cudaGraphExec_t captured(cudaStream_t stream, const std::function<void()> &queue);
+
 // Random bits, in which no f16, bf16, f32 or f64 is an infinity or a NaN.
 void randomize(void *memory, size_t bytes, unsigned seed);
 // The 4-byte words that differ.

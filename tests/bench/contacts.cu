@@ -6,19 +6,6 @@
 
 using namespace contacts;
 
-template <class Queue> static cudaGraphExec_t captured(cudaStream_t stream, Queue queue)
-{
-    cudaGraphExec_t runnable;
-    cudaGraph_t graph;
-
-    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    queue();
-    check(cudaStreamEndCapture(stream, &graph));
-    check(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
-    check(cudaGraphDestroy(graph));
-    return runnable;
-}
-
 // The memory that the rule allows a column of that many rows of 4 bytes.
 static size_t allowed(size_t rows)
 {

@@ -30,18 +30,12 @@ constexpr unsigned graph_rounds = 999;
 
 static cudaGraphExec_t capture_rounds(gpuvec *const (&arrays)[3], const gpuvec_sink (&sinks)[3])
 {
-    cudaGraphExec_t runnable;
-    cudaGraph_t graph;
-
-    check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
-    for (unsigned i = 0; i < graph_rounds; i++)
-        step<<<1, count, 0, cudaStreamPerThread>>>(
-            sinks[i % 3], static_cast<unsigned *>(gpuvec_data(arrays[i % 3])), sinks[(i + 1) % 3],
-            sinks[(i + 2) % 3]);
-    check(cudaStreamEndCapture(cudaStreamPerThread, &graph));
-    check(cudaGraphInstantiate(&runnable, graph));
-    check(cudaGraphDestroy(graph));
-    return runnable;
+    return captured(cudaStreamPerThread, [&] {
+        for (unsigned i = 0; i < graph_rounds; i++)
+            step<<<1, count, 0, cudaStreamPerThread>>>(
+                sinks[i % 3], static_cast<unsigned *>(gpuvec_data(arrays[i % 3])),
+                sinks[(i + 1) % 3], sinks[(i + 2) % 3]);
+    });
 }
 
 static Result rounds_in_a_graph(size_t &wrong)

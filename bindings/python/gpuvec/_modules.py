@@ -110,11 +110,17 @@ class Parameters(Growing):
         wrapper, now = DistributedDataParallel._get_active_ddp_module(), (self._numbering, count)
         if wrapper is None or _first_seen.setdefault(wrapper, {}).setdefault(id(self), now) == now:
             return
-        if any(module is self for module in wrapper.modules()):
+        if _runs_wrapped(self):
             raise RuntimeError(
                 "the rows of a gpuvec.torch.Parameters have changed since DistributedDataParallel "
                 "wrapped it; make the same change on every rank, and wrap the model again"
             )
+
+
+def _runs_wrapped(module: torch.nn.Module) -> bool:
+    """Whether it is a part of the DistributedDataParallel whose forward pass is under way."""
+    wrapper = DistributedDataParallel._get_active_ddp_module()
+    return wrapper is not None and any(part is module for part in wrapper.modules())
 
 
 def _declare_dynamic() -> None:
@@ -183,8 +189,7 @@ class Embedding(Growing):
         self._keep(mask, (dictionary_handle(self._dictionary),))
 
     def _insert(self, ids: torch.Tensor) -> torch.Tensor:
-        wrapper = DistributedDataParallel._get_active_ddp_module()
-        if wrapper is not None and any(module is self for module in wrapper.modules()):
+        if _runs_wrapped(self):
             raise RuntimeError(
                 "gpuvec.torch.Embedding cannot train under DistributedDataParallel, because each "
                 "rank would give its ids other rows; keep it outside the wrapped module"

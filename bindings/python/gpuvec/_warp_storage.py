@@ -67,14 +67,13 @@ class Storage:
     def __init__(
         self, types: dict[str, Any], device: Any, max_rows: int | None, **options: Any
     ) -> None:
-        self.device, self.arrays = device, {}
+        self.device, self.arrays, self.max_rows = device, {}, max_rows or MAX_ROWS
         for name, dtype in types.items():
             number = wp.dtype_to_numpy(getattr(dtype, "_wp_scalar_type_", dtype))
             shape = getattr(dtype, "_shape_", ())
             self.arrays[name] = Array(
-                number, shape, device=str(device), max_rows=max_rows or MAX_ROWS, **options
+                number, shape, device=str(device), max_rows=self.max_rows, **options
             )
-        self.max_rows = max_rows or MAX_ROWS
         words = np.zeros(_warp_native.WORDS, np.uint64)
         if device.is_cuda:
             first, *rest = self.arrays.values()
