@@ -165,6 +165,7 @@ int main()
 
     auto run = [&](const char *name, auto search) {
         const int source = 0, none = unseen;
+        size_t held = 0;
 
         check(gpuvec_fill(levels, 1, cells - 1, &none, stream));
         check(gpuvec_append(frontiers[0], &source, 1, stream));
@@ -172,7 +173,9 @@ int main()
         auto start = std::chrono::steady_clock::now();
         search(levels, frontiers, stream);
         std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-        printf("%-16s %7.1f ms\n", name, time.count());
+        for (const gpuvec *v : frontiers)
+            held += gpuvec_bytes_held(v);
+        printf("%-16s %7.1f ms, frontiers of %zu MiB\n", name, time.count(), held >> 20);
         right = right && to_host<int>(levels) == expected;
     };
     run("through the host", search_through_host);

@@ -23,7 +23,7 @@ struct Trial {
     cudaStream_t busy, stream;
     size_t backlog;
     gpuvec *v, *other;
-    size_t wrong;
+    size_t wrong, held;
 };
 
 constexpr size_t appends = 500, piece = 64;
@@ -61,6 +61,7 @@ static int verify(void *argument)
     check(cudaDeviceSynchronize());
     check(gpuvec_read(t.v, 0, found.size(), found.data(), nullptr));
     t.wrong += memcmp(found.data(), source, found.size()) != 0;
+    t.held = gpuvec_bytes_held(t.v);
     check(gpuvec_destroy(t.v, nullptr));
     check(gpuvec_destroy(t.other, nullptr));
     return 0;
@@ -75,12 +76,13 @@ static void bench_busy()
     check(cudaStreamCreateWithFlags(&a, cudaStreamNonBlocking));
     check(cudaStreamCreateWithFlags(&b, cudaStreamNonBlocking));
     Trial cases[] = {{nullptr, a}, {a, a}, {b, a, 32 * MiB}};
-    timing times[3];
+    Result times[3];
 
     for (size_t i = 0; i < 3; i++) {
         trial one = {start_kernel, append_all, verify, &cases[i]};
 
         time_trials(&one, 1, 3, &times[i]);
+        times[i].held = cases[i].held;
     }
     report("500 appends behind 300 ms", times[1], "on an idle stream", times[0],
            {Target::time_at_most, 0}, cases[0].wrong + cases[1].wrong);

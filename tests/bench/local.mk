@@ -1,6 +1,5 @@
-# `make bench` times the library beside its peers. It needs a GPU with 64 GiB free, and the CUB of
-# CUDA 12.8 or newer. BENCH="add push" runs only those groups. For the dictionary's peer, give
-# nvcc's flags for cuCollections, as in CUCO_FLAGS=-I$HOME/cuCollections/include.
+# `make bench` times the library beside its peers. docs/performance.md says what it needs, and
+# what BENCH and CUCO_FLAGS choose.
 bench_sources += \
 	tests/bench/add.cu \
 	tests/bench/append.cu \

@@ -2,6 +2,7 @@
 // Thousands of arrays: what each costs should not depend on how many there are.
 #include "bench.cuh"
 
+#include <gpuvec-private.h>
 #include <gpuvec.cuh>
 
 constexpr unsigned items_each = 1000, threads = 256;
@@ -62,9 +63,11 @@ static Result time_pushes(unsigned count, size_t &wrong)
 }
 
 // Creates small arrays and destroys them without a wait, every other one behind a busy stream.
+// The memory is what is not free yet while that stream is still busy.
 static Result time_brief_lives(unsigned count)
 {
     cudaStream_t streams[2];
+    size_t held = 0;
     int *stop;
 
     check(cudaMallocHost(&stop, sizeof *stop));
@@ -79,6 +82,7 @@ static Result time_brief_lives(unsigned count)
                                      check(gpuvec_reserve(v, 1, streams[i % 2]));
                                      check(gpuvec_destroy_async(v, streams[i % 2]));
                                  }
+                                 held = gpuvec_private_bytes_deferred(gpu);
                                  *stop = 1;
                                  check(gpuvec_device_trim(gpu));
                              }},
@@ -86,7 +90,7 @@ static Result time_brief_lives(unsigned count)
     for (cudaStream_t stream : streams)
         check(cudaStreamDestroy(stream));
     check(cudaFreeHost(stop));
-    return time;
+    return {time, held};
 }
 
 static void bench_many()

@@ -97,6 +97,7 @@ static void bench_rounds()
     auto times = time_in_turn({{round, {}, {}, 1000}, {by_hand, {}, {}, 1000}}, 9);
     wrong += checksum(gpuvec_data(v), count * sizeof(unsigned)) !=
              checksum(output, count * sizeof(unsigned));
+    times[1].held = (count + 1) * sizeof(unsigned);
     report("a round that pushes 100", {times[0], gpuvec_bytes_held(v)}, "counter read back",
            times[1], {Target::time_at_most, 1.5}, wrong);
     Result in_a_graph = rounds_in_a_graph(wrong);
