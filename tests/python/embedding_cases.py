@@ -66,6 +66,16 @@ def test_in_evaluation_a_new_id_gets_zeros():
     assert len(table) == 1
 
 
+def test_the_mask_may_be_one_of_its_own_buffers():
+    table = Embedding(2, device=DEVICE)
+    table.register_buffer("hot", torch.zeros(0, dtype=torch.bool, device=DEVICE))
+    vectors = table(IDS[:4]).detach()
+    table.hot[1::2] = True
+    table.keep(table.hot)
+    assert torch.equal(table.ids, IDS[1:4:2])
+    assert torch.equal(table(IDS[1:4:2]), vectors[1::2])
+
+
 def test_a_failure_adds_no_id():
     table = Embedding(2, device=DEVICE)
     table(IDS[:2])

@@ -108,6 +108,31 @@ def test_buffers_ride_along_and_it_may_be_empty():
     assert (len(p), p["id"].tolist()) == (3, [0, 0, 0])
 
 
+def test_the_mask_may_be_one_of_its_own_buffers():
+    x = torch.arange(4.0, device=DEVICE)
+    p = Parameters({"x": x}, buffers={"odd": x % 2 == 1, "twice": 2 * x})
+    p.keep(p["odd"])
+    assert (p["x"].tolist(), p["twice"].tolist()) == ([1, 3], [2, 6])
+
+
+def test_rows_may_have_no_numbers():
+    """Splats whose colour is the same from every side have no higher harmonics."""
+    x = torch.arange(4.0, device=DEVICE)
+    p = Parameters({"harmonics": x.new_empty(4, 0, 3), "x": x})
+    optimizer = p.track(optim.Adam(p.parameters()))
+    for change, count in [
+        (lambda: p.append({"harmonics": x.new_empty(4, 0, 3), "x": x}), 8),
+        (lambda: p.keep(p["x"] > 0.5), 6),
+        (lambda: p.load_state_dict({name: t[:2].clone() for name, t in p.items()}), 2),
+    ]:
+        (p["harmonics"].sum() + p["x"].sum()).backward()
+        optimizer.step()
+        change()
+        harmonics = p["harmonics"]
+        for tensor in [harmonics, harmonics.grad, optimizer.state[harmonics]["exp_avg"]]:
+            assert (len(p["x"]), tensor.shape) == (count, (count, 0, 3))
+
+
 def test_bad_input_changes_nothing():
     p, optimizer = new()
     before, good = contents(p, optimizer), rows(2)
@@ -121,6 +146,7 @@ def test_bad_input_changes_nothing():
         (lambda: p.track(optim.LBFGS(p.parameters())), TypeError, "LBFGS"),
         (lambda: p.track(new()[1]), ValueError, "none of"),
         (lambda: Parameters(good | {"rest": rows(3)["rest"]}), ValueError, "rest has 3 rows"),
+        (lambda: Parameters({"xyz": good["xyz"][:, :0]}), ValueError, "hold no numbers"),
     ]:
         with pytest.raises(kind, match=words):
             call()
@@ -187,6 +213,19 @@ def test_growth_between_two_uses():
         saved.backward()
     del first, saved, loss
     assert torch.autograd.grad(p["x"].sum(), p["x"])[0].tolist() == [1, 1, 1]
+
+
+def test_autocast_sees_each_change():
+    ones = torch.ones(1, 1, device=DEVICE)
+    p = Parameters({"x": ones})
+    with torch.autocast(ones.device.type):
+        assert (p["x"] @ ones).tolist() == [[1]]
+        p.append({"x": 2 * ones})
+        assert (p["x"] @ ones).tolist() == [[1], [2]]
+        p.keep([False, True])
+        product = p["x"] @ ones
+    product.backward()
+    assert (product.tolist(), p["x"].grad.tolist()) == ([[2]], [[1]])
 
 
 def test_a_keep_before_backward_raises():

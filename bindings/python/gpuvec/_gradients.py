@@ -74,6 +74,7 @@ def rebind(parameter: torch.Tensor, data: torch.Tensor, numbering: Numbering) ->
     if not parameter.requires_grad:
         parameter.data = data
         return
+    torch.clear_autocast_cache()  # It has a copy of the old rows.
     with torch.inference_mode(False), torch.enable_grad():
         hook = _Retired(parameter, numbering)
         node = get_gradient_edge(parameter).node

@@ -23,7 +23,7 @@ class _Column(NamedTuple):
     """One tensor that follows the rows: a parameter, a buffer, a gradient or a part of a state."""
 
     tensor: torch.Tensor
-    array: Array | None  # which holds it, unless it is sparse
+    array: Array | None  # which holds it, unless it is sparse or its rows hold no numbers
     give: Callable[[torch.Tensor], None]  # puts another in its place
     name: str = ""  # of a parameter or buffer
     start: complex = 0  # of a new row that is not given
@@ -101,8 +101,9 @@ class Growing(torch.nn.Module):
                     f"{name or 'a part of the state'} has {len(tensor)} rows on {tensor.device}, and "
                     f"the module has {count} on {device}"
                 )
-            array = None if tensor.is_sparse else self._arrays.pop(tensor.data_ptr(), None)
-            if not tensor.is_sparse and not (array is not None and _shows(tensor, array)):
+            needs_array = not tensor.is_sparse and all(tensor.shape[1:])
+            array = self._arrays.pop(tensor.data_ptr(), None) if needs_array else None
+            if needs_array and not (array is not None and _shows(tensor, array)):
                 array = Array(tensor.dtype, tensor.shape[1:], device=device)
                 array.append(tensor)
                 if name:
@@ -112,6 +113,8 @@ class Growing(torch.nn.Module):
             if array is not None:
                 arrays[native.address(handle_of(array))] = array
             columns.append(_Column(tensor, array, give, name, start))
+        if not arrays:
+            raise ValueError("the module's rows hold no numbers")
         self._arrays = arrays
         return columns
 
@@ -152,17 +155,19 @@ class Growing(torch.nn.Module):
             raise ValueError(
                 f"a mask of {mask.dtype} and shape {tuple(mask.shape)} is not {before} bools"
             )
+        if dictionary and mask.untyped_storage().data_ptr() in self._arrays:
+            mask = mask.clone()  # The dictionary reads it after the columns have moved.
         handles = [handle_of(column.array) for column in columns if column.array is not None]
         # Sparse tensors need memory of PyTorch's, so they come first.
-        sparse = [c.array is None and _changed(c, int(mask.sum()), mask) for c in columns]
+        sparse = [c.tensor.is_sparse and _changed(c, int(mask.sum()), mask) for c in columns]
         streams = (_frameworks.torch_stream(torch, device.index),) if mask.is_cuda else ()
         numbering = self._numbering
 
         def follow() -> None:
-            if native.size(handles[0]) != before:
+            if (kept := native.size(handles[0])) != before:
                 numbering.ended = True
                 changed = [
-                    s if c.array is None else _view(c.array) for c, s in zip(columns, sparse)
+                    s if c.tensor.is_sparse else _changed(c, kept) for c, s in zip(columns, sparse)
                 ]
                 _hand_out(columns, changed)
                 self._numbering = _gradients.Numbering()
@@ -211,9 +216,12 @@ def _shows(tensor: torch.Tensor, array: Array) -> bool:
 
 
 def _changed(column: _Column, count: int, mask: torch.Tensor | None = None) -> torch.Tensor:
-    if column.array is None:
+    if column.array is not None:
+        return _view(column.array)
+    if column.tensor.is_sparse:
         return _gradients.resized(column.tensor, count, mask)
-    return _view(column.array)
+    with torch.inference_mode(False):
+        return column.tensor.new_empty(count, *column.tensor.shape[1:])
 
 
 def _hand_out(columns: list[_Column], changed: list[Any]) -> None:
