@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import re
+import signal
 import sys
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -14,6 +15,9 @@ import pytest
 TARGET = os.environ["GPUVEC_TARGET"]
 DEVICE = "cpu" if TARGET == "cpu" else "cuda:0"
 MIB = 1 << 20
+
+# A shell's background job starts with Ctrl-C ignored, and Python then installs no handler.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 on_cpu = pytest.mark.skipif(TARGET != "cpu", reason="needs the CPU")
 on_driver = pytest.mark.skipif(TARGET == "cpu", reason="needs a driver")
