@@ -29,8 +29,8 @@ RECORD = """NodeName=n1 Arch=x86_64 CoresPerSocket=32
 
 
 class Node:
-    def __init__(self, fake, folder):
-        self.fake, self.folder = fake, folder
+    def __init__(self, target, folder):
+        self.target, self.folder = target, folder
         self.script = shutil.copy(SCRIPT, folder)
         self.mock("scontrol", SCONTROL)
         self.mock("logger", 'echo "$*" >>log')
@@ -54,7 +54,7 @@ class Node:
         """Returns the reason for which the node was drained, if it was."""
         settings = NODE | {
             "PATH": f"{self.folder}:{os.environ['PATH']}",
-            "LD_LIBRARY_PATH": self.fake.environment["LD_LIBRARY_PATH"],
+            "LD_LIBRARY_PATH": self.target.environment.get("LD_LIBRARY_PATH", ""),
             "TMPDIR": str(self.folder),
             "MIN_RATE": "0.000001",  # The fake driver is far below any real rate.
             "TIMEOUT": "200",
@@ -83,8 +83,15 @@ def node(fake, tmp_path):
 
 
 def test_a_sound_node_stays_in_service(node):
-    assert node.check(**with_nvml(node.fake)) is None
+    assert node.check(**with_nvml(node.target)) is None
     assert node.lines("log") == []
+
+
+def test_a_real_node_stays_in_service(gpu, tmp_path):
+    node = Node(gpu, tmp_path)
+    assert node.check(EXPECTED_GPUS="any", MIN_RATE="25%", TIMEOUT="40") is None
+    assert node.lines("log") == []
+    assert node.verbs() == ["show", "create", "delete"]
 
 
 def test_no_job_can_start_during_the_checks(node):
@@ -127,14 +134,14 @@ def test_a_node_that_may_return_to_service_is_checked_first(node, state):
 
 
 def test_a_busy_gpu_hides_no_fault_of_another(node):
-    busy = with_nvml(node.fake, "0:job 1:narrow")
+    busy = with_nvml(node.target, "0:job 1:narrow")
     assert node.check(**busy) is None
     reason = node.check(1, GPUVEC_FAKE_FLIP="2:gv_shared_check", **busy)
     assert reason.startswith("gpu-shmem-add: GPU 2 ")
 
 
 def test_the_gravest_fault_is_the_reason(node):
-    reason = node.check(1, GPUVEC_FAKE_LOSE="0", **with_nvml(node.fake, "2:failed"))
+    reason = node.check(1, GPUVEC_FAKE_LOSE="0", **with_nvml(node.target, "2:failed"))
     assert "GPU 2 " in reason
     assert reason.endswith("a faulty row of its memory")
 
