@@ -1,5 +1,6 @@
 """The Python package. A process has one driver, so the cases run in one for each target."""
 
+import importlib.metadata
 import importlib.util
 import shutil
 import sys
@@ -15,6 +16,10 @@ def need(*modules):
     for module in modules:
         if not importlib.util.find_spec(module):
             pytest.skip(f"{module} is not installed")
+
+
+def release(package):
+    return tuple(map(int, importlib.metadata.version(package).split(".")[:2]))
 
 
 def run_cases(user, target, *arguments):
@@ -60,6 +65,9 @@ def test_programs_of_the_first_release(user, gpu, framework):
 )
 def test_with_a_framework(user, target, name, needs):
     need(*needs)
+    interpreted = "triton" in needs and target.kind == "cpu"
+    if interpreted and release("triton") < (3, 7) and release("numpy") >= (2, 4):
+        pytest.skip("before 3.7, Triton's interpreter cannot run a loop with NumPy 2.4 or newer")
     run_cases(user, target, CASES / f"{name}_cases.py")
 
 
