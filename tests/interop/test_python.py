@@ -1,6 +1,5 @@
 """The Python package. A process has one driver, so the cases run in one for each target."""
 
-import importlib.metadata
 import importlib.util
 import shutil
 import sys
@@ -18,8 +17,8 @@ def need(*modules):
             pytest.skip(f"{module} is not installed")
 
 
-def release(package):
-    return tuple(map(int, importlib.metadata.version(package).split(".")[:2]))
+def release(module):
+    return tuple(map(int, importlib.import_module(module).__version__.split(".")[:2]))
 
 
 def run_cases(user, target, *arguments):
