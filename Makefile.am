@@ -1,7 +1,7 @@
 # One make for the whole tree. Each folder lists its own files in its local.mk.
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/lib
+AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/lib -I$(top_srcdir)/lib/include
 AM_CFLAGS = $(WARN_CFLAGS) -pthread
 
 CLEANFILES =

@@ -67,7 +67,7 @@ EXTRA_DIST += $(abi_records) abi/padding.ignore abi/private.ignore
 shared_library = lib/.libs/libgpuvec.so
 describe_abi = abidw --no-architecture --no-comp-dir-path --no-corpus-path --no-elf-needed \
 	--no-show-locs --drop-undefined-syms --exported-interfaces-only --type-id-style hash \
-	--header-file $(srcdir)/lib/gpuvec.h --header-file $(srcdir)/lib/gpuvec-sink.h \
+	--header-file $(srcdir)/lib/include/gpuvec.h --header-file $(srcdir)/lib/include/gpuvec/sink.h \
 	--drop-private-types \
 	--suppressions $(srcdir)/abi/private.ignore $(shared_library)
 CLEANFILES += built.abi

@@ -2,15 +2,15 @@
 # one interpreter's folder is hidden from every virtual environment.
 dist_pkgdata_DATA = bindings/gpuvec.f90 bindings/gpuvec.py
 
-include_HEADERS += \
-	bindings/cxx/gpuvec-device.hpp \
-	bindings/cxx/gpuvec-dict.hpp \
-	bindings/cxx/gpuvec-push.hpp \
-	bindings/cxx/gpuvec-ranges.hpp \
-	bindings/cxx/gpuvec-switch.hpp \
-	bindings/cxx/gpuvec-table.hpp \
-	bindings/cxx/gpuvec-vector.hpp \
-	bindings/cxx/gpuvec.hpp
+include_HEADERS += bindings/cxx/gpuvec.hpp
+pkginclude_HEADERS += \
+	bindings/cxx/gpuvec/device.hpp \
+	bindings/cxx/gpuvec/dict.hpp \
+	bindings/cxx/gpuvec/push.hpp \
+	bindings/cxx/gpuvec/ranges.hpp \
+	bindings/cxx/gpuvec/switch.hpp \
+	bindings/cxx/gpuvec/table.hpp \
+	bindings/cxx/gpuvec/vector.hpp
 
 # Made by make, since configure leaves ${prefix} in the folders' names.
 cmakedir = $(libdir)/cmake/gpuvec

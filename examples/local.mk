@@ -34,5 +34,5 @@ examples_pairs_SOURCES = examples/pairs.cu
 examples_pairs_LDADD = lib/libgpuvec.la $(CUDART_LIBS)
 
 example_objects = examples/bfs.$(OBJEXT) examples/pairs.$(OBJEXT)
-$(example_objects): $(include_HEADERS) examples/example.cuh examples/example.h examples/pairs.cuh
+$(example_objects): $(public_headers) examples/example.cuh examples/example.h examples/pairs.cuh
 endif

@@ -1,5 +1,16 @@
 lib_LTLIBRARIES = lib/libgpuvec.la
-include_HEADERS = lib/gpuvec.h lib/gpuvec.cuh lib/gpuvec-sink.h
+top_headers = lib/include/gpuvec.h lib/include/gpuvec.cuh
+inner_headers = \
+	lib/include/gpuvec/claim.cuh \
+	lib/include/gpuvec/dict.h \
+	lib/include/gpuvec/hash.h \
+	lib/include/gpuvec/order.cuh \
+	lib/include/gpuvec/ptx.cuh \
+	lib/include/gpuvec/search.cuh \
+	lib/include/gpuvec/sink.h
+include_HEADERS = $(top_headers)
+pkginclude_HEADERS = $(inner_headers)
+public_headers = $(include_HEADERS) $(pkginclude_HEADERS)
 pkgconfig_DATA = lib/gpuvec.pc
 
 dist_man3_MANS += man/gpuvec_destroy_async.3 man/gpuvec_options_set_spill.3 man/gpuvec_suspend.3
@@ -78,8 +89,8 @@ kernel_sources = \
 	lib/probe/kernels/pattern.cuh \
 	lib/probe/kernels/shared.cuh \
 	lib/probe/kernels/staged.cuh
-kernel_headers = lib/backend.h lib/facts.h lib/gpuvec-private.h lib/gpuvec-sink.h lib/gpuvec.h \
-	lib/ops/ops.h lib/probe/pattern.h lib/probe/probe.h lib/types.h
+kernel_headers = $(top_headers) $(inner_headers) lib/backend.h lib/facts.h \
+	lib/gpuvec-private.h lib/ops/ops.h lib/probe/pattern.h lib/probe/probe.h lib/types.h
 fatbin = lib/cuda/kernels.fatbin
 fatbin_object = lib/cuda/libinternal_la-fatbin.lo
 
@@ -89,7 +100,8 @@ CLEANFILES += $(fatbin)
 AM_V_NVCC = $(AM_V_NVCC_@AM_V@)
 AM_V_NVCC_ = $(AM_V_NVCC_@AM_DEFAULT_V@)
 AM_V_NVCC_0 = @echo "  NVCC    " $@;
-nvcc = $(NVCC) -std=c++17 -O3 -Wno-deprecated-gpu-targets -I$(srcdir)/lib $(NVCCFLAGS)
+nvcc = $(NVCC) -std=c++17 -O3 -Wno-deprecated-gpu-targets -I$(srcdir)/lib -I$(srcdir)/lib/include \
+	$(NVCCFLAGS)
 
 # For tests, examples and benchmarks. Automake tracks no headers for them, hence the list.
 .cu.o:

@@ -8,11 +8,11 @@
 #error "gpuvec.hpp needs C++17 or newer: pass -std=c++17"
 #endif
 
-#include "gpuvec-device.hpp"
-#include "gpuvec-dict.hpp"
-#include "gpuvec-push.hpp"
-#include "gpuvec-switch.hpp"
-#include "gpuvec-table.hpp"
-#include "gpuvec-vector.hpp"
+#include "gpuvec/device.hpp"
+#include "gpuvec/dict.hpp"
+#include "gpuvec/push.hpp"
+#include "gpuvec/switch.hpp"
+#include "gpuvec/table.hpp"
+#include "gpuvec/vector.hpp"
 
 #endif

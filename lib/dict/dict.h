@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A dictionary is three arrays. gpuvec-dict.h draws them. */
+/* A dictionary is three arrays. gpuvec/dict.h draws them. */
 #ifndef GV_DICT_H
 #define GV_DICT_H
 

@@ -12,9 +12,7 @@ lib_libinternal_la_SOURCES += \
 	lib/dict/work.h \
 	lib/cpu/dict.c
 
-include_HEADERS += lib/gpuvec-dict.h lib/gpuvec-hash.h lib/gpuvec-search.cuh
-
 kernel_sources += lib/cuda/kernels/dict.cuh
-kernel_headers += lib/dict/steps.h lib/dict/work.h lib/gpuvec-dict.h lib/gpuvec-hash.h
+kernel_headers += lib/dict/steps.h lib/dict/work.h
 
 dist_man3_MANS += man/gpuvec_dict_create.3 man/gpuvec_dict_push_begin.3 man/gpuvec_insert.3

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What each step of work.h does for one item, on any back end. No kernel of the caller's inserts
- * meanwhile, so unlike in gpuvec-search.cuh no link is ever taken. The includer defines:
+ * meanwhile, so unlike in gpuvec/search.cuh no link is ever taken. The includer defines:
  *
  *   GV_STEP                  how these functions are declared
  *   GV_GET(type, address)    a read
@@ -15,7 +15,7 @@
 #define GV_DICT_STEPS_H
 
 #include "dict/work.h"
-#include "gpuvec-hash.h"
+#include "gpuvec/hash.h"
 
 /* So that one instruction moves it. */
 typedef struct __attribute__((aligned(16))) {

@@ -3,7 +3,7 @@
 #ifndef GV_DICT_WORK_H
 #define GV_DICT_WORK_H
 
-#include "gpuvec-dict.h"
+#include "gpuvec/dict.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -11,8 +11,6 @@ lib_libinternal_la_SOURCES += \
 	lib/push/report.h \
 	lib/push/turns.c
 
-include_HEADERS += lib/gpuvec-claim.cuh lib/gpuvec-order.cuh lib/gpuvec-ptx.cuh
-
 dist_man3_MANS += \
 	man/gpuvec_buffer.3 \
 	man/gpuvec_claim.3 \

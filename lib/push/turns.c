@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The tables in which blocks take turns to claim in order: see gpuvec-order.cuh. */
+/* The tables in which blocks take turns to claim in order: see gpuvec/order.cuh. */
 #include "error.h"
 #include "push/channel.h"
 #include "sizes.h"

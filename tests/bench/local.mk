@@ -25,15 +25,15 @@ tests_bench_bench_LDFLAGS = -fopenmp
 tests_bench_bench_LDADD = tests/bench/openmp.o $(command_libs) $(CUDART_LIBS) -lcublas
 
 bench_objects = $(bench_sources:.cu=.$(OBJEXT))
-$(bench_objects): $(include_HEADERS) tests/bench/bench.cuh examples/contacts.cuh examples/pairs.cuh
+$(bench_objects): $(public_headers) tests/bench/bench.cuh examples/contacts.cuh examples/pairs.cuh
 
 tests/bench/dict.o: tests/bench/dict.cu tests/bench/cuco.cuh
 	$(AM_V_NVCC)$(nvcc) $(CUDA_TEST_GENCODE) --extended-lambda --expt-relaxed-constexpr \
 		$(CUCO_FLAGS) -Xcompiler -fPIC -I$(srcdir)/src -c $(srcdir)/tests/bench/dict.cu -o $@
 
 # By a rule of its own, so that the user's CFLAGS cannot weaken the peer.
-tests/bench/openmp.o: tests/bench/openmp.c lib/gpuvec.h $(bench_objects)
-	$(AM_V_CC)$(CC) -O3 -march=native -fopenmp -fPIC -I$(srcdir)/lib -c $(srcdir)/tests/bench/openmp.c -o $@
+tests/bench/openmp.o: tests/bench/openmp.c lib/include/gpuvec.h $(bench_objects)
+	$(AM_V_CC)$(CC) -O3 -march=native -fopenmp -fPIC -I$(srcdir)/lib/include -c $(srcdir)/tests/bench/openmp.c -o $@
 
 # Growth varies from one process to the next, so it runs in several.
 bench: tests/bench/bench $(bin_PROGRAMS)

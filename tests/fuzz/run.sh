@@ -7,7 +7,8 @@ set -eu
 srcdir=$1 builddir=$2 seconds=$3 seed=$4
 shift 4
 set -- "$@" -std=c11 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -include "$builddir/config.h" -I"$srcdir/lib" -I"$srcdir/src" -DMAX_CELL=64
+    -include "$builddir/config.h" -I"$srcdir/lib" -I"$srcdir/lib/include" \
+    -I"$srcdir/src" -DMAX_CELL=64
 
 # Adds the next argument, with its backslash escapes, to the corpus of the first.
 start_from() {

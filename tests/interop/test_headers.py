@@ -69,7 +69,7 @@ def test_no_macro_of_a_program_meets_a_parameter(user, compiler, header):
     assert {"blocks", "mask", "a"} <= names
     macros = "".join(f"#define {name} @\n" for name in names)
     (user.folder / "macros.c").write_text(
-        f"#include <gpuvec-dict.h>\n{macros}#include <gpuvec.h>\n"
+        f"#include <gpuvec/dict.h>\n{macros}#include <gpuvec.h>\n"
     )
     assert user.run(*compiler, *user.cflags, "-fsyntax-only", "macros.c") == ""
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Plays a kernel that pushes, from the host and by the frozen protocol in gpuvec-sink.h. It needs
+ * Plays a kernel that pushes, from the host and by the frozen protocol in gpuvec/sink.h. It needs
  * only copies, so it serves a real GPU as well as the fake one.
  */
 #ifndef TESTS_PUSHER_H

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 TOP = Path(os.environ["GPUVEC_SRCDIR"])
+ROOTS = (TOP / "src", TOP / "lib", TOP / "lib/include")
 SUFFIXES = {".c", ".h", ".cu", ".cuh", ".hpp"}
 
 
@@ -35,7 +36,7 @@ def includes():
         if path.suffix not in SUFFIXES:
             continue
         for name in re.findall(r'^\s*#\s*include\s*"(.*)"', path.read_text(), re.MULTILINE):
-            places = [folder / name for folder in (path.parent, TOP / "src", TOP / "lib")]
+            places = [folder / name for folder in (path.parent, *ROOTS)]
             found = next((place for place in places if place.exists()), None)
             assert found, f"{path} includes {name}, which is in neither lib/ nor src/"
             yield path.relative_to(TOP), Path(os.path.relpath(found, TOP))

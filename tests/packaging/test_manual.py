@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(os.environ["GPUVEC_SRCDIR"])
+HEADERS = SOURCE / "lib/include"
 BUILD = Path(os.environ["GPUVEC_BUILDDIR"])
 COMMANDS = ["gpu-grow", "gpu-managed-add", "gpu-shmem-add"]
 
@@ -27,7 +28,7 @@ def manual(tmp_path_factory):
 
 
 def header(name):
-    return re.sub(r"/\*.*?\*/|//[^\n]*", "", (SOURCE / "lib" / name).read_text(), flags=re.DOTALL)
+    return re.sub(r"/\*.*?\*/|//[^\n]*", "", (HEADERS / name).read_text(), flags=re.DOTALL)
 
 
 def exported_functions():

@@ -57,14 +57,15 @@ tests_push_check_push_CPPFLAGS = $(check_cppflags)
 tests_push_check_push_LDADD = tests/push/libcases.la $(check_ldadd) $(CUDART_LIBS)
 
 push_objects = tests/push/graph.$(OBJEXT) tests/push/launch-old.$(OBJEXT) tests/push/launch.$(OBJEXT)
-$(push_objects): $(include_HEADERS) $(push_kernel_headers) $(old_headers)
+$(push_objects): $(public_headers) $(push_kernel_headers) $(old_headers)
 
 # By the C compiler and with its flags, so that the sanitizers reach it. It needs no C++ runtime.
 shim_object = tests/push/shims/launch.o
 CLEANFILES += $(shim_object)
-$(shim_object): tests/push/shims/launch.cpp $(include_HEADERS) $(push_kernel_headers) $(shim_headers)
+$(shim_object): tests/push/shims/launch.cpp $(public_headers) $(push_kernel_headers) $(shim_headers)
 	$(AM_V_CC)$(MKDIR_P) tests/push/shims && $(CC) -x c++ -std=c++17 -fno-exceptions -fno-rtti -fPIC \
-		-fno-strict-aliasing -I$(srcdir)/lib $(CFLAGS) -c $(srcdir)/tests/push/shims/launch.cpp -o $@
+		-fno-strict-aliasing -I$(srcdir)/lib -I$(srcdir)/lib/include $(CFLAGS) \
+		-c $(srcdir)/tests/push/shims/launch.cpp -o $@
 
 check_LTLIBRARIES += tests/push/shims/libthreads.la
 tests_push_shims_libthreads_la_SOURCES = tests/push/shims/threads.c

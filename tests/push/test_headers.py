@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(os.environ["GPUVEC_SRCDIR"])
-NVCC = [*shlex.split(os.environ["GPUVEC_NVCC"]), f"-I{SOURCE}/lib", "-Werror=all-warnings"]
+NVCC = [*shlex.split(os.environ["GPUVEC_NVCC"]), f"-I{SOURCE}/lib/include", "-Werror=all-warnings"]
 
 EVERY_CALL = """
 #include <gpuvec.cuh>
@@ -116,7 +116,7 @@ def load_nvrtc():
 def test_nvrtc(dialect):
     nvrtc = load_nvrtc()
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    options = [f"-std={dialect}", "-arch=compute_75", f"-I{SOURCE}/lib", "-DITEM=float"]
+    options = [f"-std={dialect}", "-arch=compute_75", f"-I{SOURCE}/lib/include", "-DITEM=float"]
     text = EVERY_CALL.encode()
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), text, b"k.cu", 0, None, None) == 0
     status = nvrtc.nvrtcCompileProgram(program, 4, (ctypes.c_char_p * 4)(*map(str.encode, options)))

@@ -42,7 +42,7 @@ tests_share_check_gpu_LDADD = $(share_ldadd) $(CUDART_LIBS)
 tests_share_check_gpu_LDFLAGS = $(share_wraps)
 
 share_objects = tests/share/kernels.$(OBJEXT)
-$(share_objects): $(include_HEADERS) tests/share/kernels.h
+$(share_objects): $(public_headers) tests/share/kernels.h
 endif
 endif
 

@@ -107,7 +107,7 @@ def _package(settings: Settings, name: str, wanted: str) -> dict[str, bytes]:
         _make(Path(folder), settings, "install-strip", f"DESTDIR={folder}/stage")
         prefix = Path(folder, "stage", "usr")
         files = {file.name: file for file in prefix.glob(f"lib/gpuvec/python/gpuvec/{wanted}")}
-        files |= {f"include/{file.name}": file for file in prefix.glob("include/*")}
+        files |= {str(file.relative_to(prefix)): file for file in prefix.glob("include/**/*.*")}
         files["lib/libgpuvec.so.0"] = prefix / "lib" / "libgpuvec.so.0"
         return {f"{name}/{file}": files[file].read_bytes() for file in sorted(files)}
 

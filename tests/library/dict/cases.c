@@ -3,7 +3,7 @@
 #include "twin.h"
 
 #include "dict/dict.h"
-#include "gpuvec-hash.h"
+#include "gpuvec/hash.h"
 
 static void insert_random(struct twin *t, size_t count, size_t distinct)
 {

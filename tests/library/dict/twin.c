@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "twin.h"
 
-#include "gpuvec-hash.h"
+#include "gpuvec/hash.h"
 
 struct twin new_twin(size_t key_size, size_t max_size)
 {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-// What gpuvec.cuh takes from CUDA and from gpuvec-ptx.cuh, for a C++ compiler. Each atomic is as
+// What gpuvec.cuh takes from CUDA and from gpuvec/ptx.cuh, for a C++ compiler. Each atomic is as
 // weak as the GPU's, so that ThreadSanitizer judges the header's own ordering.
 #pragma once
 
 #include "threads.h"
 
-#include <gpuvec-hash.h>
+#include <gpuvec/hash.h>
 #include <sched.h>
 #include <string.h>
 #include <time.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Part of gpuvec.cuh: searching a dictionary while other threads add to it. gpuvec-dict.h draws the
+// Part of gpuvec.cuh: searching a dictionary while other threads add to it. gpuvec/dict.h draws the
 // layout.
 //
 // A thread adds a key by taking the empty link at which its search ended. It then claims a row,
@@ -8,8 +8,8 @@
 #ifndef GPUVEC_SEARCH_CUH
 #define GPUVEC_SEARCH_CUH
 
-#include "gpuvec-hash.h"
-#include "gpuvec-order.cuh"
+#include "hash.h"
+#include "order.cuh"
 
 namespace gpuvec_detail
 {

@@ -3,7 +3,7 @@
 #ifndef GPUVEC_SWITCH_HPP
 #define GPUVEC_SWITCH_HPP
 
-#include "gpuvec-table.hpp"
+#include "table.hpp"
 
 #if defined(__CUDACC__) && CUDART_VERSION >= 12080 // which brought switch nodes
 

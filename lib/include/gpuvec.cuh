@@ -16,9 +16,9 @@
 #include <new>
 #endif
 
-#include "gpuvec-claim.cuh"
-#include "gpuvec-order.cuh"
-#include "gpuvec-search.cuh"
+#include "gpuvec/claim.cuh"
+#include "gpuvec/order.cuh"
+#include "gpuvec/search.cuh"
 
 // In place of an index, for a claim that got no rows.
 #define GPUVEC_REFUSED (~static_cast<size_t>(0))

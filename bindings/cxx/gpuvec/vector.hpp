@@ -3,8 +3,8 @@
 #ifndef GPUVEC_VECTOR_HPP
 #define GPUVEC_VECTOR_HPP
 
-#include "gpuvec-device.hpp"
-#include "gpuvec-ranges.hpp"
+#include "device.hpp"
+#include "ranges.hpp"
 
 #include <initializer_list>
 #include <iterator>

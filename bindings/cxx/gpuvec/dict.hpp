@@ -3,7 +3,7 @@
 #ifndef GPUVEC_DICT_HPP
 #define GPUVEC_DICT_HPP
 
-#include "gpuvec-push.hpp"
+#include "push.hpp"
 
 namespace gpuvecxx
 {

@@ -3,7 +3,7 @@
 #ifndef GPUVEC_PUSH_HPP
 #define GPUVEC_PUSH_HPP
 
-#include "gpuvec-vector.hpp"
+#include "vector.hpp"
 
 #include <exception>
 #include <tuple>

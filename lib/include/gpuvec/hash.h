@@ -3,7 +3,7 @@
 #ifndef GPUVEC_HASH_H
 #define GPUVEC_HASH_H
 
-#include "gpuvec-dict.h"
+#include "dict.h"
 
 #ifdef __CUDACC__
 #define GPUVEC_HASH_FUNCTION __device__ inline

@@ -4,7 +4,7 @@
 #ifndef GPUVEC_PTX_CUH
 #define GPUVEC_PTX_CUH
 
-#include "gpuvec-dict.h"
+#include "dict.h"
 
 namespace gpuvec_detail
 {

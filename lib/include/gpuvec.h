@@ -10,8 +10,8 @@
 #ifndef GPUVEC_H
 #define GPUVEC_H
 
-#include "gpuvec-dict.h"
-#include "gpuvec-sink.h"
+#include "gpuvec/dict.h"
+#include "gpuvec/sink.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -3,8 +3,8 @@
 #ifndef GPUVEC_CLAIM_CUH
 #define GPUVEC_CLAIM_CUH
 
-#include "gpuvec-ptx.cuh"
-#include "gpuvec-sink.h"
+#include "ptx.cuh"
+#include "sink.h"
 
 namespace gpuvec_detail
 {

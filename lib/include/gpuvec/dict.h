@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What a kernel shares with a dictionary. Include gpuvec.h or gpuvec.cuh, and pass the sink by
- * value. Kernels inline these layouts and the hash of gpuvec-hash.h, so none will ever change. Only
+ * value. Kernels inline these layouts and the hash of gpuvec/hash.h, so none will ever change. Only
  * padding can get a use, and one in which zero means what it did before.
  *
  * The keys lie in an array, by row. The rest is an index, which can be rebuilt from them:
@@ -20,7 +20,7 @@
 #ifndef GPUVEC_DICT_H
 #define GPUVEC_DICT_H
 
-#include "gpuvec-sink.h"
+#include "sink.h"
 
 /* A link is 0 if it is empty, this while a thread makes a row for it, and then 1 + that row. */
 #define GPUVEC_DICT_TAKEN 0xffffffffU

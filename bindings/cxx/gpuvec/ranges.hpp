@@ -3,7 +3,7 @@
 #ifndef GPUVEC_RANGES_HPP
 #define GPUVEC_RANGES_HPP
 
-#include "gpuvec-device.hpp"
+#include "device.hpp"
 
 #include <iterator>
 #include <type_traits>

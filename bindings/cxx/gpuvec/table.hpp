@@ -3,7 +3,7 @@
 #ifndef GPUVEC_TABLE_HPP
 #define GPUVEC_TABLE_HPP
 
-#include "gpuvec-push.hpp"
+#include "push.hpp"
 
 namespace gpuvecxx
 {

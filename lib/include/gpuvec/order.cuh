@@ -8,7 +8,7 @@
 #ifndef GPUVEC_ORDER_CUH
 #define GPUVEC_ORDER_CUH
 
-#include "gpuvec-claim.cuh"
+#include "claim.cuh"
 
 namespace gpuvec_detail
 {
