@@ -3,33 +3,46 @@
 pypackagedir = $(pkglibdir)/python/gpuvec
 dist_pypackage_DATA = \
 	bindings/python/gpuvec/__init__.py \
-	bindings/python/gpuvec/_array.py \
-	bindings/python/gpuvec/_attention.py \
-	bindings/python/gpuvec/_dictionary.py \
-	bindings/python/gpuvec/_dlpack.py \
-	bindings/python/gpuvec/_errors.py \
-	bindings/python/gpuvec/_frameworks.py \
-	bindings/python/gpuvec/_gradients.py \
-	bindings/python/gpuvec/_growing.py \
-	bindings/python/gpuvec/_hooks.py \
-	bindings/python/gpuvec/_kernels.py \
-	bindings/python/gpuvec/_layers.py \
-	bindings/python/gpuvec/_library.py \
-	bindings/python/gpuvec/_modules.py \
-	bindings/python/gpuvec/_optimizers.py \
-	bindings/python/gpuvec/_pickle.py \
-	bindings/python/gpuvec/_push.py \
-	bindings/python/gpuvec/_rows.py \
-	bindings/python/gpuvec/_sources.py \
-	bindings/python/gpuvec/_tokens.py \
-	bindings/python/gpuvec/_types.py \
-	bindings/python/gpuvec/_view.py \
-	bindings/python/gpuvec/_warp_native.py \
-	bindings/python/gpuvec/_warp_storage.py \
-	bindings/python/gpuvec/py.typed \
-	bindings/python/gpuvec/torch.py \
-	bindings/python/gpuvec/transformers.py \
-	bindings/python/gpuvec/warp.py
+	bindings/python/gpuvec/py.typed
+
+pycoredir = $(pypackagedir)/_core
+dist_pycore_DATA = \
+	bindings/python/gpuvec/_core/__init__.py \
+	bindings/python/gpuvec/_core/_array.py \
+	bindings/python/gpuvec/_core/_dictionary.py \
+	bindings/python/gpuvec/_core/_dlpack.py \
+	bindings/python/gpuvec/_core/_errors.py \
+	bindings/python/gpuvec/_core/_frameworks.py \
+	bindings/python/gpuvec/_core/_hooks.py \
+	bindings/python/gpuvec/_core/_library.py \
+	bindings/python/gpuvec/_core/_pickle.py \
+	bindings/python/gpuvec/_core/_push.py \
+	bindings/python/gpuvec/_core/_rows.py \
+	bindings/python/gpuvec/_core/_sources.py \
+	bindings/python/gpuvec/_core/_types.py \
+	bindings/python/gpuvec/_core/_view.py
+
+pytorchdir = $(pypackagedir)/torch
+dist_pytorch_DATA = \
+	bindings/python/gpuvec/torch/__init__.py \
+	bindings/python/gpuvec/torch/_gradients.py \
+	bindings/python/gpuvec/torch/_growing.py \
+	bindings/python/gpuvec/torch/_modules.py \
+	bindings/python/gpuvec/torch/_optimizers.py
+
+pytransformersdir = $(pypackagedir)/transformers
+dist_pytransformers_DATA = \
+	bindings/python/gpuvec/transformers/__init__.py \
+	bindings/python/gpuvec/transformers/_attention.py \
+	bindings/python/gpuvec/transformers/_kernels.py \
+	bindings/python/gpuvec/transformers/_layers.py \
+	bindings/python/gpuvec/transformers/_tokens.py
+
+pywarpdir = $(pypackagedir)/warp
+dist_pywarp_DATA = \
+	bindings/python/gpuvec/warp/__init__.py \
+	bindings/python/gpuvec/warp/_source.py \
+	bindings/python/gpuvec/warp/_storage.py
 
 # It links nothing, so it needs no run path and is never relinked: see native.h.
 pypackage_LTLIBRARIES = bindings/python/_native.la
@@ -56,7 +69,8 @@ install-python:
 
 uninstall-local: uninstall-python
 uninstall-python:
-	rm -rf '$(DESTDIR)$(pypackagedir)/_native.so' '$(DESTDIR)$(pypackagedir)/__pycache__'
+	rm -rf '$(DESTDIR)$(pypackagedir)/_native.so' '$(DESTDIR)$(pypackagedir)/__pycache__' \
+	    '$(DESTDIR)$(pypackagedir)'/*/__pycache__
 
 dist_examples_DATA += \
 	examples/cupy-push.py \

@@ -379,7 +379,7 @@ def test_a_closed_array_is_not_kept():
 
 def test_every_message_uses_pythons_names():
     """All strings of the library that name a function or a device, as users would see them."""
-    from gpuvec._errors import translate
+    from gpuvec._core._errors import translate
 
     known = {*dir(gpuvec), *dir(gpuvec.Array), *dir(gpuvec.Sink), "set_size", "create"}
     known |= set(inspect.signature(gpuvec.Array).parameters)

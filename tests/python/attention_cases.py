@@ -8,8 +8,7 @@ import gpuvec.transformers
 import pytest
 import torch
 from decoding import CACHE, Compilations, assert_same, generate
-from gpuvec import _kernels
-from gpuvec.transformers import GrowingCache
+from gpuvec.transformers import GrowingCache, _kernels
 from support import DEVICE, MIB, on_cpu, on_gpu
 from transformers import (
     AutoConfig,
@@ -167,8 +166,8 @@ def test_a_copy_with_a_sliding_window_goes_on(clone, kernels):
 
 
 def test_it_moves_when_its_addresses_run_out(monkeypatch):
-    monkeypatch.setattr(gpuvec._tokens, "ADDRESSES", 1)
-    monkeypatch.setattr(gpuvec._tokens, "HEADROOM", 1)
+    monkeypatch.setattr(gpuvec.transformers._tokens, "ADDRESSES", 1)
+    monkeypatch.setattr(gpuvec.transformers._tokens, "HEADROOM", 1)
     theirs, ours = make()
     cache = GrowingCache(config=ours.config)
     assert_same(generate(ours, cache, *prompt()), generate(theirs, None, *prompt()))
@@ -177,7 +176,10 @@ def test_it_moves_when_its_addresses_run_out(monkeypatch):
 def test_a_step_that_fails_leaves_the_cache_whole(monkeypatch):
     theirs, ours = make()
     expected = generate(theirs, None, *prompt(), steps=8)
-    cache, make_room = GrowingCache(config=ours.config), gpuvec._tokens.Tokens.make_room
+    cache, make_room = (
+        GrowingCache(config=ours.config),
+        gpuvec.transformers._tokens.Tokens.make_room,
+    )
 
     def run_out(tokens, length, *more):
         if length == 9 and tokens is cache.layers[1].contents.values.tokens:
@@ -185,7 +187,7 @@ def test_a_step_that_fails_leaves_the_cache_whole(monkeypatch):
         make_room(tokens, length, *more)
 
     with monkeypatch.context() as patch, pytest.raises(gpuvec.OutOfMemoryError):
-        patch.setattr(gpuvec._tokens.Tokens, "make_room", run_out)
+        patch.setattr(gpuvec.transformers._tokens.Tokens, "make_room", run_out)
         generate(ours, cache, *prompt())
     assert [layer.get_seq_length() for layer in cache.layers] == [8, 8]
     found = generate(ours, cache, expected[0][:, :9], steps=5)

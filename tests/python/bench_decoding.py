@@ -14,8 +14,7 @@ from typing import Any
 import torch
 import transformers
 from bench import GIB, race, report
-from gpuvec import _kernels
-from gpuvec.transformers import GrowingCache
+from gpuvec.transformers import GrowingCache, _kernels
 from transformers import AutoModelForCausalLM, DynamicCache, LlamaConfig, StaticCache
 
 CACHE = (

@@ -189,8 +189,8 @@ def test_gradients_flow_through_it():
 
 
 def test_it_moves_when_its_addresses_run_out(model, monkeypatch):
-    monkeypatch.setattr(gpuvec._tokens, "ADDRESSES", 1)
-    monkeypatch.setattr(gpuvec._tokens, "HEADROOM", 2)
+    monkeypatch.setattr(gpuvec.transformers._tokens, "ADDRESSES", 1)
+    monkeypatch.setattr(gpuvec.transformers._tokens, "HEADROOM", 2)
     expected = generate(model, DynamicCache(), prompt())
     assert torch.equal(generate(model, GrowingCache(), prompt()), expected)
 

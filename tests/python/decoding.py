@@ -9,7 +9,7 @@ if DEVICE == "cpu":
 
 import torch
 import transformers
-from gpuvec import _kernels
+from gpuvec.transformers import _kernels
 from transformers import CompileConfig
 
 VERSION = tuple(map(int, transformers.__version__.split(".")[:2]))

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import gpuvec
 import numpy as np
 import pytest
-from gpuvec import _dlpack
+from gpuvec._core import _dlpack
 from support import DEVICE, MIB, TARGET, Driver, failing, holding, on_cpu, on_driver, on_fake
 
 pytestmark = pytest.mark.skipif(not hasattr(np, "from_dlpack"), reason="needs NumPy 1.23")
@@ -361,12 +361,12 @@ def grant_a_pool():
             ("writers", ctypes.c_uint),
         )
 
-    state, library = gpuvec.Array("u1", device=0, max_rows=1), gpuvec._library
+    state, library = gpuvec.Array("u1", device=0, max_rows=1), gpuvec._core._library
     module, fake = ctypes.CDLL(library.NATIVE), ctypes.CDLL("libcuda.so.1")
     module.gpuvec_python_allocate.restype, fake.fake_piece_at.restype = ctypes.c_void_p, Piece
     segments = [ctypes.c_void_p(module.gpuvec_python_allocate(ctypes.c_size_t(MIB), 0, None))]
     assert fake.fake_piece_at(segments[0]).writers == 0b01
-    library.native.pool_grant(gpuvec._array.handle_of(state), 1)
+    library.native.pool_grant(gpuvec._core._array.handle_of(state), 1)
     segments += [ctypes.c_void_p(module.gpuvec_python_allocate(ctypes.c_size_t(MIB), 0, None))]
     for segment in segments:
         assert fake.fake_piece_at(segment).writers == 0b11

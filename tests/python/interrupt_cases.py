@@ -252,10 +252,10 @@ def test_ctrl_c_while_a_framework_frees_memory(monkeypatch):
 
     ballast, array = gpuvec.Array("u1", device=0), holding(ROWS)
     ballast.reserve(980 * MIB)
-    monkeypatch.setattr(gpuvec._frameworks, "_cupy", lambda: None)
-    monkeypatch.setattr(gpuvec._frameworks, "torch_stream", lambda *_: (1, None))
+    monkeypatch.setattr(gpuvec._core._frameworks, "_cupy", lambda: None)
+    monkeypatch.setattr(gpuvec._core._frameworks, "torch_stream", lambda *_: (1, None))
     torch = type("torch", (), {"cuda": type("cuda", (), {"empty_cache": interrupt})})
-    monkeypatch.setattr(gpuvec._frameworks, "torch_on_gpu", lambda: torch)
+    monkeypatch.setattr(gpuvec._core._frameworks, "torch_on_gpu", lambda: torch)
     for call in [lambda: array.resize(10 * MIB), array.push().__enter__]:
         with pytest.raises(KeyboardInterrupt):
             call()

@@ -12,7 +12,11 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(os.environ["GPUVEC_SRCDIR"], "bindings/python")
-MODULES = {path.stem: ast.parse(path.read_text()) for path in (SOURCE / "gpuvec").glob("*.py")}
+PACKAGE = SOURCE / "gpuvec"
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_text())
+    for path in PACKAGE.rglob("*.py")
+}
 
 # A second declaration that differs from the first is an error in C.
 BESIDE_THE_REAL_HEADER = """
@@ -52,13 +56,19 @@ def test_each_declaration_is_pythons_own_and_in_its_stable_abi(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def test_no_module_imports_another_in_a_circle():
-    def imports(tree):
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                yield from [node.module] if node.module else (name.name for name in node.names)
+def imports(name):
+    """The package's own modules that a module imports."""
+    for node in ast.walk(MODULES[name]):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            start = name.split(".")[: -node.level] + (node.module or "").split(".")
+            for alias in node.names:
+                tried = [[*start, alias.name], start, [*start, "__init__"]]
+                names = (".".join(filter(None, parts)) for parts in tried)
+                yield next(found for found in names if found in MODULES)
 
-    graph = {name: set(imports(tree)) for name, tree in MODULES.items()}
+
+def test_no_module_imports_another_in_a_circle():
+    graph = {name: set(imports(name)) for name in MODULES}
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
 
 
@@ -75,10 +85,12 @@ def test_no_module_uses_anothers_private_fields(name):
     tree = MODULES[name]
     own = private(tree, ast.Store)
     own |= {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
-    if name == "_modules":  # whose classes inherit these
-        own |= private(MODULES["_growing"], ast.Store)
+    if name == "torch._modules":  # whose classes inherit these
+        own |= private(MODULES["torch._growing"], ast.Store)
         own |= {
-            node.name for node in ast.walk(MODULES["_growing"]) if isinstance(node, ast.FunctionDef)
+            node.name
+            for node in ast.walk(MODULES["torch._growing"])
+            if isinstance(node, ast.FunctionDef)
         }
     of_others = {"_asdict", "_fields", "_replace", "_cuda_getCurrentRawStream"}
     # PyTorch's names for what its subclasses use, and for sparse tensors and lists of tensors.

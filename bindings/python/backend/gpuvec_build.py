@@ -106,7 +106,8 @@ def _package(settings: Settings, name: str, wanted: str) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         _make(Path(folder), settings, "install-strip", f"DESTDIR={folder}/stage")
         prefix = Path(folder, "stage", "usr")
-        files = {file.name: file for file in prefix.glob(f"lib/gpuvec/python/gpuvec/{wanted}")}
+        package = prefix / "lib/gpuvec/python/gpuvec"
+        files = {str(file.relative_to(package)): file for file in package.rglob(wanted)}
         files |= {str(file.relative_to(prefix)): file for file in prefix.glob("include/**/*.*")}
         files["lib/libgpuvec.so.0"] = prefix / "lib" / "libgpuvec.so.0"
         return {f"{name}/{file}": files[file].read_bytes() for file in sorted(files)}
@@ -143,13 +144,13 @@ def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
     """Packs what `make install` installs."""
-    return _write_wheel(wheel_directory, _package(config_settings, "gpuvec", "*"))
+    return _write_wheel(wheel_directory, _package(config_settings, "gpuvec", "*.*"))
 
 
 def build_editable(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
-    """Packs what is compiled, and a pointer to the Python source: see gpuvec/_library.py."""
+    """Packs what is compiled, and a pointer to the Python source: see _core/_library.py."""
     files = _package(config_settings, "_gpuvec_built", "*.so") | {"_gpuvec_built/__init__.py": b""}
     files["gpuvec.pth"] = os.fsencode(SOURCE / "bindings" / "python") + b"\n"
     return _write_wheel(wheel_directory, files)

@@ -11,15 +11,15 @@ give its memory back, and gpuvec.transformers a key-value cache.
 
 import functools
 
-from ._array import Array, _restore, attach, load
-from ._dictionary import Dictionary, _restore_dictionary
-from ._errors import EndedError, Error, OutOfMemoryError, Status
-from ._frameworks import AUTO, CPU
-from ._hooks import introduce_to_torch, when_torch_is_loaded
-from ._library import get_include, version
-from ._push import Sink
-from ._rows import empty_cache
-from ._view import View
+from ._core._array import Array, _restore, attach, load
+from ._core._dictionary import Dictionary, _restore_dictionary
+from ._core._errors import EndedError, Error, OutOfMemoryError, Status
+from ._core._frameworks import AUTO, CPU
+from ._core._hooks import introduce_to_torch, when_torch_is_loaded
+from ._core._library import get_include, version
+from ._core._push import Sink
+from ._core._rows import empty_cache
+from ._core._view import View
 
 __all__ = [
     "AUTO",

@@ -7,7 +7,7 @@ the table finds the record zeroed, and touches nothing else.
 
 from pathlib import Path
 
-from ._library import get_include, version
+from .._core._library import get_include, version
 
 # A record is this many 64-bit words. It starts with the sink, which every push reads. The count,
 # which every push writes, is at COUNT, on another line of the cache.

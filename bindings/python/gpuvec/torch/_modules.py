@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from ._dictionary import Dictionary, dictionary_handle
+from .._core._dictionary import Dictionary, dictionary_handle
+from .._core._library import size
 from ._growing import Growing
-from ._library import size
 
 if TYPE_CHECKING:
     from typing_extensions import Self

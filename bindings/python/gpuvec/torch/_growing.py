@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
-from . import _frameworks, _gradients, _optimizers
-from ._array import Array, handle_of
-from ._errors import Error
-from ._library import native
+from .._core import _frameworks
+from .._core._array import Array, handle_of
+from .._core._errors import Error
+from .._core._library import native
+from . import _gradients, _optimizers
 
 if TYPE_CHECKING:
     from typing_extensions import Self

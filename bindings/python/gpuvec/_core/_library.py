@@ -15,7 +15,7 @@ from typing import Any
 from . import _errors, _frameworks
 
 # An editable install has what was built in a package of its own.
-_FOLDER = Path(__file__).resolve().parent
+_FOLDER = Path(__file__).resolve().parents[1]
 if not (_FOLDER / "_native.so").exists():
     _FOLDER = Path(str(importlib.resources.files("_gpuvec_built")))
 NATIVE = str(_FOLDER / "_native.so")

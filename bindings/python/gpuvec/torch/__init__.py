@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from . import _frameworks, _library
-from ._array import Array, handle_of
-from ._errors import Status, error
-from ._library import native
+from .._core import _frameworks, _library
+from .._core._array import Array, handle_of
+from .._core._errors import Status, error
+from .._core._library import native
 from ._modules import Embedding, Parameters
 
 if TYPE_CHECKING:

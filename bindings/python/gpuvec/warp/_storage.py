@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from . import _warp_native
-from ._array import Array, handle_of
-from ._errors import Error
-from ._library import native
+from .._core._array import Array, handle_of
+from .._core._errors import Error
+from .._core._library import native
+from . import _source
 
 MAX_ROWS = 2**31 - 1  # Warp's indices have 32 bits
 
@@ -74,7 +74,7 @@ class Storage:
             self.arrays[name] = Array(
                 number, shape, device=str(device), max_rows=self.max_rows, **options
             )
-        words = np.zeros(_warp_native.WORDS, np.uint64)
+        words = np.zeros(_source.WORDS, np.uint64)
         if device.is_cuda:
             first, *rest = self.arrays.values()
             self._push: Any = first.push(*rest)
@@ -83,7 +83,7 @@ class Storage:
             words[: len(sink)] = sink
         else:
             self._push = _Grow(self._grow)
-            words[_warp_native.GROW] = ctypes.cast(self._push, ctypes.c_void_p).value
+            words[_source.GROW] = ctypes.cast(self._push, ctypes.c_void_p).value
         self.record = wp.array(words, device=device)
         wp.synchronize_device(device)
         _records.append(self.record)
@@ -94,8 +94,8 @@ class Storage:
             refused = self._sink.sync()
             return len(next(iter(self.arrays.values()))), refused
         words = self.record.numpy()
-        rows, refused = int(words[_warp_native.COUNT]), int(words[_warp_native.REFUSED])
-        words[_warp_native.REFUSED] = 0
+        rows, refused = int(words[_source.COUNT]), int(words[_source.REFUSED])
+        words[_source.REFUSED] = 0
         for array in self.arrays.values():
             array.truncate(rows)
             array.extend(rows - len(array))
@@ -117,5 +117,5 @@ class Storage:
                 array.extend(max(rows - len(array), 0))
         except Error:
             return False
-        self.record.numpy()[_warp_native.CAPACITY] = min(array.capacity for array in arrays)
+        self.record.numpy()[_source.CAPACITY] = min(array.capacity for array in arrays)
         return True

@@ -28,9 +28,10 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from . import _library, _warp_native
-from ._errors import Status, error
-from ._warp_storage import MAX_ROWS, Column, Storage
+from .._core import _library
+from .._core._errors import Status, error
+from . import _source
+from ._storage import MAX_ROWS, Column, Storage
 
 __all__ = ["Table", "size", "table"]
 
@@ -38,16 +39,16 @@ _TABLE = "unsigned long long"
 
 
 @wp.func_native(
-    _warp_native.snippet("claim", f"{_TABLE}, int", "table, count"), replay_snippet="return -1;"
+    _source.snippet("claim", f"{_TABLE}, int", "table, count"), replay_snippet="return -1;"
 )
 def _claim(table: wp.uint64, count: int) -> int: ...  # type: ignore[empty-body]
 
 
-@wp.func_native(_warp_native.snippet("size", _TABLE, "table"))
+@wp.func_native(_source.snippet("size", _TABLE, "table"))
 def _size(table: wp.uint64) -> int: ...  # type: ignore[empty-body]
 
 
-@wp.func_native(_warp_native.snippet("clear", _TABLE, "table"))
+@wp.func_native(_source.snippet("clear", _TABLE, "table"))
 def _clear(table: wp.uint64) -> int: ...  # type: ignore[empty-body]
 
 
@@ -95,7 +96,7 @@ class Table:
         self._owner = _Owner(storage)
         self.rows = self.Rows()
         self.rows.gpuvec_table = storage.record.ptr
-        address = storage.record.ptr + 8 * _warp_native.COUNT
+        address = storage.record.ptr + 8 * _source.COUNT
         self.count = wp.array(ptr=address, dtype=wp.int32, shape=1, device=device)
         for name, dtype in self.columns.items():
             column = Column(storage.arrays[name], dtype, storage.max_rows, device, self._owner)

@@ -20,9 +20,9 @@ import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
+from .._core._library import size
 from . import _attention
 from ._layers import Layer, SlidingLayer
-from ._library import size
 
 __all__ = ["MODEL_TYPES", "GrowingCache"]
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ._array import Array
-from .torch import view
+from .._core._array import Array
+from ..torch import view
 
 # A cache has two arrays for each layer, and a server has many caches. So that each can be large,
 # it takes these addresses, or HEADROOM times its first need, and moves if it outgrows them.
