@@ -25,7 +25,7 @@ dist_examples_DATA += \
 cmake_exampledir = $(examplesdir)/cmake
 dist_cmake_example_DATA = examples/cmake/CMakeLists.txt examples/cmake/squares.cpp
 
-# tests/interop builds the others from an installed copy, as a user would.
+# tests/examples builds the others from an installed copy, as a user would.
 if HAVE_CUDA
 check_PROGRAMS += examples/bfs examples/pairs
 examples_bfs_SOURCES = examples/bfs.cu

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.installed import user  # noqa: F401 (a fixture)
 
 
 class Target:
@@ -48,7 +49,9 @@ class Target:
 
 
 def fake_driver():
-    return Path(os.environ.get("GPUVEC_BUILDDIR", "."), "tests/fake/.libs/libcuda.so.1").resolve()
+    return Path(
+        os.environ.get("GPUVEC_BUILDDIR", "."), "tests/support/fake/.libs/libcuda.so.1"
+    ).resolve()
 
 
 @functools.cache

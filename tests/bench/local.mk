@@ -39,10 +39,28 @@ tests/bench/openmp.o: tests/bench/openmp.c lib/include/gpuvec.h $(bench_objects)
 bench: tests/bench/bench $(bin_PROGRAMS)
 	tests/bench/bench $(BENCH)
 	test -n '$(BENCH)' || for i in 2 3 4 5; do tests/bench/bench grow || exit; done
-	test -n '$(BENCH)' || PATH='$(abs_builddir)/src':"$$PATH" $(PYTHON) $(srcdir)/tests/files/bench.py "$${TMPDIR:-/tmp}"
+	test -n '$(BENCH)' || PATH='$(abs_builddir)/src':"$$PATH" $(PYTHON) $(srcdir)/tests/bench/files.py "$${TMPDIR:-/tmp}"
 	test -n '$(BENCH)' || ! $(PYTHON) -c 'import torch' || $(MAKE) $(AM_MAKEFLAGS) bench-pytorch
 else
 bench:
 	@echo 'make bench needs a build with CUDA' >&2; exit 1
 endif
 .PHONY: bench
+
+EXTRA_DIST += \
+	tests/bench/files.py \
+	tests/bench/python/bench.py \
+	tests/bench/python/bench_accumulating.py \
+	tests/bench/python/bench_decoding.py \
+	tests/bench/python/bench_dictionary.py \
+	tests/bench/python/bench_training.py \
+	tests/bench/python/bench_warp.py
+
+# Needs PyTorch in $(PYTHON), transformers for the decoding rows, and a GPU with 72 GiB free.
+staged_python = PYTHONPATH='$(stage)$(pkgdatadir)' PYTHONDONTWRITEBYTECODE=1 \
+	LD_LIBRARY_PATH='$(stage)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(PYTHON)
+bench-pytorch: stage
+	for name in bench_accumulating bench bench_dictionary bench_training bench_decoding; do \
+	    $(staged_python) $(srcdir)/tests/bench/python/$$name.py || exit; done
+	! $(PYTHON) -c 'import warp' || $(staged_python) $(srcdir)/tests/bench/python/bench_warp.py
+.PHONY: bench-pytorch

@@ -1,11 +1,7 @@
 python_tests += \
 	tests/packaging/test_completion.py \
-	tests/packaging/test_examples.py \
 	tests/packaging/test_manual.py
-
-# Through a variable, since Automake would take a rule for a log as a replacement of its own.
-examples_log = tests/packaging/test_examples.log
-$(examples_log): stage-interop
+installed_tests += tests/packaging/test_examples.py
 
 # The manual's programs are built as the library was, so that they link with a sanitized one too.
 AM_TESTS_ENVIRONMENT += \

@@ -48,7 +48,7 @@ DOCUMENTS = [
 
 
 def installed(name):
-    (path,) = (BUILD / "tests/interop/stage").rglob(name)
+    (path,) = (BUILD / "tests/stage").rglob(name)
     return path.parent
 
 

@@ -21,7 +21,7 @@ from ._layers import Layer
 NAME = "gpuvec"
 
 # These hand what the cache returns straight to the attention function, with the mask as it is.
-# tests/python/architecture_cases.py tries them, and all the others.
+# tests/bindings/python/transformers/architecture_cases.py tries them, and all the others.
 SERVED = frozenset(
     {"cohere", "cohere2", "exaone4", "gemma", "gemma3_text", "glm4", "gpt2", "gpt_neox", "granite"}
     | {"llama", "ministral", "ministral3", "mistral", "mixtral", "olmo", "olmo2", "olmo3", "phi"}

@@ -1,0 +1,6 @@
+installed_tests += tests/bindings/python/transformers/test_transformers.py
+EXTRA_DIST += \
+	tests/bindings/python/transformers/architecture_cases.py \
+	tests/bindings/python/transformers/attention_cases.py \
+	tests/bindings/python/transformers/cache_cases.py \
+	tests/bindings/python/transformers/decoding.py
