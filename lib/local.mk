@@ -4,6 +4,7 @@ inner_headers = \
 	lib/include/gpuvec/claim.cuh \
 	lib/include/gpuvec/dict.h \
 	lib/include/gpuvec/hash.h \
+	lib/include/gpuvec/insert.cuh \
 	lib/include/gpuvec/order.cuh \
 	lib/include/gpuvec/ptx.cuh \
 	lib/include/gpuvec/search.cuh \

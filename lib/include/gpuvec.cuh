@@ -18,7 +18,6 @@
 
 #include "gpuvec/claim.cuh"
 #include "gpuvec/order.cuh"
-#include "gpuvec/search.cuh"
 
 // In place of an index, for a claim that got no rows.
 #define GPUVEC_REFUSED (~static_cast<size_t>(0))
@@ -180,48 +179,6 @@ __device__ inline void gpuvec_sink_truncate(gpuvec_sink sink, size_t new_size)
     counters.claimed = new_size - sink.first;
 }
 
-// Returns the key's row in a dictionary, or GPUVEC_REFUSED, to any thread in any branch. For a new
-// key exactly one thread calls start_row(row), and no other learns the row before that has
-// returned.
-template <class KeyType, class StartType>
-__device__ inline size_t gpuvec_insert(gpuvec_dict_sink sink, const KeyType &given_key,
-                                       StartType start_row)
-{
-    if (!gpuvec_detail::item_fits<KeyType>(sink.key_sink, 1))
-        return GPUVEC_REFUSED;
-    size_t link_value = gpuvec_detail::find_or_add(sink, given_key, start_row);
-
-    gpuvec_detail::guard_callers_shuffles();
-    return link_value - 1;
-}
-
-template <class KeyType>
-__device__ inline size_t gpuvec_insert(gpuvec_dict_sink sink, const KeyType &given_key)
-{
-    return gpuvec_insert(sink, given_key, gpuvec_detail::start_nothing());
-}
-
-// Returns the key's row, or GPUVEC_REFUSED if it has none yet. It never waits.
-template <class KeyType>
-__device__ inline size_t gpuvec_find(gpuvec_dict_sink sink, const KeyType &given_key)
-{
-    if (!gpuvec_detail::item_fits<KeyType>(sink.key_sink, 1))
-        return GPUVEC_REFUSED;
-    const gpuvec_detail::key_words<KeyType> wanted(given_key);
-    gpuvec_detail::word64 key_hash = wanted.hashed_with(sink.hash_seed);
-    gpuvec_detail::word64 home_index =
-        gpuvec_hash_home(key_hash, gpuvec_detail::pairs_in_table(sink));
-    unsigned link_value = gpuvec_detail::search_for(sink, wanted, key_hash, home_index).link_value;
-
-    return gpuvec_detail::links_to_row(link_value) ? link_value - 1 : GPUVEC_REFUSED;
-}
-
-// The number of keys. No thread may insert meanwhile.
-__device__ inline size_t gpuvec_sink_size(gpuvec_dict_sink sink)
-{
-    return gpuvec_sink_size(sink.key_sink);
-}
-
 namespace gpuvec_detail
 {
 
@@ -349,5 +306,7 @@ template <class ItemType, int RoomCount> struct gpuvec_buffer {
     unsigned slot_count;
     bool all_secured, spoilt;
 };
+
+#include "gpuvec/insert.cuh"
 
 #endif

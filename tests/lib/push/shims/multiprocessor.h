@@ -3,6 +3,7 @@
 // static here, so blocks can run at the same time only in different copies.
 #undef GPUVEC_CUH
 #undef GPUVEC_CLAIM_CUH
+#undef GPUVEC_INSERT_CUH
 #undef GPUVEC_ORDER_CUH
 #undef GPUVEC_SEARCH_CUH
 

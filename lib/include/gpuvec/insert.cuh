@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+// Part of gpuvec.cuh, which includes it last: a kernel's calls on a dictionary.
+#ifndef GPUVEC_INSERT_CUH
+#define GPUVEC_INSERT_CUH
+
+#include "search.cuh"
+
+// Returns the key's row in a dictionary, or GPUVEC_REFUSED, to any thread in any branch. For a new
+// key exactly one thread calls start_row(row), and no other learns the row before that has
+// returned.
+template <class KeyType, class StartType>
+__device__ inline size_t gpuvec_insert(gpuvec_dict_sink sink, const KeyType &given_key,
+                                       StartType start_row)
+{
+    if (!gpuvec_detail::item_fits<KeyType>(sink.key_sink, 1))
+        return GPUVEC_REFUSED;
+    size_t link_value = gpuvec_detail::find_or_add(sink, given_key, start_row);
+
+    gpuvec_detail::guard_callers_shuffles();
+    return link_value - 1;
+}
+
+template <class KeyType>
+__device__ inline size_t gpuvec_insert(gpuvec_dict_sink sink, const KeyType &given_key)
+{
+    return gpuvec_insert(sink, given_key, gpuvec_detail::start_nothing());
+}
+
+// Returns the key's row, or GPUVEC_REFUSED if it has none yet. It never waits.
+template <class KeyType>
+__device__ inline size_t gpuvec_find(gpuvec_dict_sink sink, const KeyType &given_key)
+{
+    if (!gpuvec_detail::item_fits<KeyType>(sink.key_sink, 1))
+        return GPUVEC_REFUSED;
+    const gpuvec_detail::key_words<KeyType> wanted(given_key);
+    gpuvec_detail::word64 key_hash = wanted.hashed_with(sink.hash_seed);
+    gpuvec_detail::word64 home_index =
+        gpuvec_hash_home(key_hash, gpuvec_detail::pairs_in_table(sink));
+    unsigned link_value = gpuvec_detail::search_for(sink, wanted, key_hash, home_index).link_value;
+
+    return gpuvec_detail::links_to_row(link_value) ? link_value - 1 : GPUVEC_REFUSED;
+}
+
+// The number of keys. No thread may insert meanwhile.
+__device__ inline size_t gpuvec_sink_size(gpuvec_dict_sink sink)
+{
+    return gpuvec_sink_size(sink.key_sink);
+}
+
+#endif
