@@ -70,7 +70,8 @@ def test_every_reference_leads_to_a_page(manual):
 
 
 def test_every_public_function_opens_by_its_name(manual):
-    in_kernels = re.findall(r"__device__ inline [^(]*\b(gpuvec_\w+)\(", header("gpuvec.cuh"))
+    device_code = header("gpuvec.cuh") + header("gpuvec/insert.cuh")
+    in_kernels = re.findall(r"__device__ inline [^(]*\b(gpuvec_\w+)\(", device_code)
     functions = exported_functions() | set(in_kernels)
     assert {"gpuvec_append", "gpuvec_claim"} <= functions
     assert {name for name in functions if not (manual / f"man3/{name}.3").exists()} == set()

@@ -12,7 +12,7 @@
 
 static STAILQ_HEAD(chores, gv_chore) chores = STAILQ_HEAD_INITIALIZER(chores);
 static unsigned reminding; /* 1 + the forks of the process that has the thread, or 0 */
-static bool reminded;      /* One call at a time, as Python has room for only a few. */
+static bool reminded;      /* A reminder is waiting. Python can queue only a few, so we send one. */
 static bool ended;
 
 static int do_on_main_thread(void *unused)
@@ -38,7 +38,10 @@ static void *remind(void *unused)
     return unused;
 }
 
-/* The main thread cannot see the captures of another, so what that one put off is not for it. */
+/*
+ * The main thread cannot see another thread's capture. So it is reminded only of its own chores,
+ * and of those that any thread may do.
+ */
 void gv_chore_add(struct gv_chore *chore, bool for_any_thread)
 {
     pthread_t thread;
@@ -60,8 +63,11 @@ void gv_chores_end(void)
     gv_unguard();
 }
 
-/* Marks mostly pass in order, so a round asks no more of them after one that has not. */
-static _Thread_local bool marks_are_behind;
+/*
+ * The GPU usually passes marks in the order in which they were made. So once gv_chores_do() has met
+ * a mark that is still pending, it saves the time of asking the driver about the later ones.
+ */
+static _Thread_local bool a_mark_is_pending;
 
 bool gv_chores_do(void)
 {
@@ -71,7 +77,7 @@ bool gv_chores_do(void)
     gv_guard();
     STAILQ_CONCAT(&mine, &chores);
     gv_unguard();
-    marks_are_behind = false;
+    a_mark_is_pending = false;
     while ((chore = STAILQ_FIRST(&mine))) {
         STAILQ_REMOVE_HEAD(&mine, link);
         if (PyErr_Occurred() || !chore->attempt(chore))
@@ -94,8 +100,8 @@ static bool let_go(struct gv_chore *chore)
     bool done;
 
     if (kept->mark) {
-        done = !marks_are_behind && gpuvec_private_mark_passed(kept->device, kept->mark);
-        marks_are_behind = !done;
+        done = !a_mark_is_pending && gpuvec_private_mark_passed(kept->device, kept->mark);
+        a_mark_is_pending = !done;
     } else {
         PyObject *answer = PyObject_CallFunction(kept->object, NULL);
 

@@ -15,7 +15,7 @@ static gpuvec_status insert(struct gv_call *call)
 static gpuvec_status queue_or_capture(struct gv_call *call)
 {
     if (!gv_captured(call->array->device, call->stream))
-        return gv_move_chain(call);
+        return gv_switch_stream(call);
     call->array->lent = true;
     return GPUVEC_OK;
 }
@@ -76,11 +76,11 @@ static gpuvec_status bytes_held(struct gv_call *call)
 }
 
 const struct gv_operation gv_dict_operations[] = {
-    {"dict_insert", "hnnns", GV_QUEUES, insert},
-    {"dict_find", "hnnns", GV_STREAMS, find},
-    {"dict_keep", "hnns", GV_SETTLES | GV_QUEUES | GV_WAITS, keep},
-    {"keep_columns", "Hnns", GV_STREAMS, keep_columns},
-    {"dict_clear", "h", GV_STREAMS, clear},
+    {"dict_insert", "hnnns", GV_QUEUES_WORK, insert},
+    {"dict_find", "hnnns", GV_NEEDS_STREAMS, find},
+    {"dict_keep", "hnns", GV_WAITS_BEFORE | GV_QUEUES_WORK | GV_WAITS_AFTER, keep},
+    {"keep_columns", "Hnns", GV_NEEDS_STREAMS, keep_columns},
+    {"dict_clear", "h", GV_NEEDS_STREAMS, clear},
     {"dict_bytes_held", "h", 0, bytes_held},
     {0},
 };

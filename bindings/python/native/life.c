@@ -270,7 +270,7 @@ static gpuvec_status attach(struct gv_call *call)
     return status ? status : adopt(call, v, NULL, false);
 }
 
-/* Another handle, which spares at most that many rows. */
+/* Makes another handle. While that is open, shrinking keeps the memory of its first n[0] rows. */
 static gpuvec_status view(struct gv_call *call)
 {
     if (gpuvec_state_of(call->array->v) == GPUVEC_STATE_SUSPENDED)
@@ -302,13 +302,13 @@ static gpuvec_status close_array(struct gv_call *call)
 
 const struct gv_operation gv_life_operations[] = {
     {"device_index", "d", 0, device_index},
-    {"trim", "d", GV_STREAMS, trim},
-    {"finish", "dn", GV_STREAMS, finish},
-    {"create", "dnnnnnntt", GV_STREAMS, create},
-    {"create_dict", "dnnnnnn", GV_STREAMS, create_dict},
+    {"trim", "d", GV_NEEDS_STREAMS, trim},
+    {"finish", "dn", GV_NEEDS_STREAMS, finish},
+    {"create", "dnnnnnntt", GV_NEEDS_STREAMS, create},
+    {"create_dict", "dnnnnnn", GV_NEEDS_STREAMS, create_dict},
     {"writer_device", "t", 0, writer_device},
-    {"attach", "dtn", GV_STREAMS, attach},
+    {"attach", "dtn", GV_NEEDS_STREAMS, attach},
     {"view", "hn", 0, view},
-    {"close", "h", GV_STREAMS | GV_CLOSED_TOO, close_array},
+    {"close", "h", GV_NEEDS_STREAMS | GV_ALLOWS_CLOSED, close_array},
     {0},
 };

@@ -91,50 +91,50 @@ static bool parse(const char *letters, PyObject *const *arguments, ssize_t count
 }
 
 /* All the Python code that a call needs runs here, before anything has changed. */
-static bool prepare(unsigned manner, struct gv_call *call)
+static bool prepare(unsigned flags, struct gv_call *call)
 {
-    if (!(manner & GV_STREAMS))
+    if (!(flags & GV_NEEDS_STREAMS))
         return true;
     if (!gv_chores_do())
         return false;
-    if (call->given.first && (manner & GV_SETTLES) != GV_SETTLES)
+    if (call->given.first && (flags & GV_WAITS_BEFORE) != GV_WAITS_BEFORE)
         return true;
     return gv_current_streams(call->array ? call->array->index : call->index, &call->current);
 }
 
 static gpuvec_status run_locked(const struct gv_operation *operation, struct gv_call *call)
 {
-    unsigned manner = operation->manner;
+    unsigned flags = operation->flags;
     gpuvec_status status =
         strchr(operation->arguments, 'd') ? gv_open_device(call->index, &call->device) : GPUVEC_OK;
 
     for (size_t i = 0; i < call->handle_count && !status; i++) {
-        if (call->handles[i]->closed && !(manner & GV_CLOSED_TOO))
+        if (call->handles[i]->closed && !(flags & GV_ALLOWS_CLOSED))
             status = gv_reject(call, "the array is closed");
-        else if (manner & GV_CHANGES && call->array->dict)
+        else if (flags & GV_REFUSES_DICT && call->array->dict)
             status = gv_refuse_keys(call);
-        else if ((manner & GV_SETTLES) == GV_SETTLES)
-            status = gv_settle(call, call->handles[i]->array);
+        else if ((flags & GV_WAITS_BEFORE) == GV_WAITS_BEFORE)
+            status = gv_wait_for_views_too(call, call->handles[i]->array);
     }
     call->stream = call->given.first ? call->given.first : call->current.first;
-    if (!call->stream && call->array && manner & GV_STREAMS)
+    if (!call->stream && call->array && flags & GV_NEEDS_STREAMS)
         call->stream = call->array->stream ? call->array->stream : GV_LEGACY;
-    if (!status && (manner & GV_QUEUES) == GV_QUEUES)
-        status = gv_move_chain(call);
+    if (!status && (flags & GV_QUEUES_WORK) == GV_QUEUES_WORK)
+        status = gv_switch_stream(call);
     if (!status)
         status = operation->run(call);
-    return !status && manner & GV_WAITS ? gv_wait(call->array) : status;
+    return !status && flags & GV_WAITS_AFTER ? gv_wait(call->array) : status;
 }
 
 /* NULL for an array that is named a second time. */
-static struct gv_lock *lock_at(const struct gv_call *call, unsigned manner, size_t place)
+static struct gv_lock *lock_at(const struct gv_call *call, unsigned flags, size_t place)
 {
     struct gv_handle **sorted = call->handles + call->handle_count;
     struct gv_array *array = sorted[place]->array;
 
     if (place && sorted[place - 1]->array == array)
         return NULL;
-    return manner & GV_FOLLOWS ? &array->following : &array->lock;
+    return flags & GV_TAKES_READER_LOCK ? &array->following : &array->lock;
 }
 
 static gpuvec_status run(const struct gv_operation *operation, struct gv_call *call)
@@ -146,7 +146,7 @@ static gpuvec_status run(const struct gv_operation *operation, struct gv_call *c
     size_t locked = 0;
 
     for (; locked < call->handle_count && !status; locked += !status) {
-        lock = lock_at(call, operation->manner, locked);
+        lock = lock_at(call, operation->flags, locked);
         if (lock)
             status = gv_lock_take(lock, call);
     }
@@ -155,7 +155,7 @@ static gpuvec_status run(const struct gv_operation *operation, struct gv_call *c
         status = run_locked(operation, call);
     running = outer;
     while (locked) {
-        lock = lock_at(call, operation->manner, --locked);
+        lock = lock_at(call, operation->flags, --locked);
         if (lock)
             gv_lock_give(lock);
     }
@@ -163,7 +163,11 @@ static gpuvec_status run(const struct gv_operation *operation, struct gv_call *c
     return status;
 }
 
-/* The library's way to the frameworks. PyTorch's own allocator must not be led back into itself. */
+/*
+ * Asks the frameworks for their idle memory, when the library finds too little. It does so only
+ * within a call from Python: PyTorch's allocator also calls the library, and must not be entered
+ * again.
+ */
 static void on_shortage(int index)
 {
     struct gv_call *call = running;
@@ -187,7 +191,8 @@ static void free_handle(PyObject *capsule)
     gv_handle_free(PyCapsule_GetPointer(capsule, handle_name));
 }
 
-/* The function is no Python code, so no signal can come between the change and the news of it. */
+/* `on_change` is written in C, so Ctrl-C cannot come between a change and the call that reports it.
+ */
 static void tell_of_change(PyObject *on_change)
 {
     PyObject *kind, *value, *traceback;
@@ -208,7 +213,7 @@ PyObject *gpuvec_python_watch(PyObject *handle, PyObject *on_change)
     return array->on_change;
 }
 
-static PyObject *conclude(unsigned manner, struct gv_call *call, gpuvec_status status)
+static PyObject *conclude(unsigned flags, struct gv_call *call, gpuvec_status status)
 {
     PyObject *result = NULL;
 
@@ -219,7 +224,7 @@ static PyObject *conclude(unsigned manner, struct gv_call *call, gpuvec_status s
     if (status && !PyErr_Occurred())
         Py_DecRef(PyObject_CallFunction(fail, "iy", call->value_error ? 0 : (int)status,
                                         call->complaint ? call->complaint : gpuvec_last_error()));
-    if (!PyErr_Occurred() && manner & GV_ECHOES)
+    if (!PyErr_Occurred() && flags & GV_RETURNS_OBJECT)
         Py_IncRef(result = call->object);
     else if (!PyErr_Occurred())
         result = call->made ? PyCapsule_New(call->made, handle_name, free_handle)
@@ -237,9 +242,9 @@ static PyObject *dispatch(PyObject *self, PyObject *const *arguments, ssize_t co
     PyObject *result = NULL;
 
     if (parse(operation->arguments, arguments, count, &call)) {
-        call.interrupted = !prepare(operation->manner, &call);
-        if (!call.interrupted || operation->manner & GV_INSISTS)
-            result = conclude(operation->manner, &call, run(operation, &call));
+        call.interrupted = !prepare(operation->flags, &call);
+        if (!call.interrupted || operation->flags & GV_RUNS_DESPITE_EXCEPTION)
+            result = conclude(operation->flags, &call, run(operation, &call));
     }
     Py_DecRef(call.given.owner);
     Py_DecRef(call.current.owner);
@@ -259,7 +264,7 @@ static void define(PyObject *dict, const struct gv_operation *operation)
         free(method);
         return;
     }
-    *method = (struct gv_method){operation->name, dispatch, GV_FASTCALL, NULL};
+    *method = (struct gv_method){operation->name, dispatch, GV_FASTCALL, operation->arguments};
     function = PyCMethod_New(method, self, NULL, NULL);
     if (function)
         PyDict_SetItemString(dict, operation->name, function);

@@ -23,10 +23,10 @@ struct gv_streams {
     PyObject *owner;
 };
 
-/* Threads get it in the order in which they ask. */
+/* A lock that threads get in the order in which they ask for it. */
 struct gv_lock {
     unsigned next, serving;
-    unsigned forks; /* of the process in which the rest is true */
+    unsigned forks; /* gv_forks() of the process that set the other members */
     bool held;
     bool orphaned; /* it was held at a fork, by a thread that this process does not have */
     pthread_t holder;
@@ -52,14 +52,14 @@ struct gv_array {
     struct gv_lock lock;      /* over the rest */
     gpuvec *v;
     gpuvec_dict *dict; /* if `v` is its keys */
-    /* The array's work forms one chain: when it moves to another stream, that waits for the last.
+    /* The stream of the array's latest work, if that may still run. The next stream waits for it.
      */
-    gpuvec_stream stream; /* where the chain ends, if it may still be running */
+    gpuvec_stream stream;
     PyObject *stream_owner;
     bool lent;                   /* a view was taken, so work on any stream may use the memory */
     size_t sink;                 /* the address of the open push's sink, which names that push */
     PyObject *_Atomic on_change; /* is called when rows have been replaced */
-    struct gv_streams captured;  /* what kept it from being freed at the last attempt */
+    struct gv_streams captured;  /* the capture that put off the last attempt to free it */
 };
 
 /* What Python holds, in a capsule. An Array has one, which it can close, and each view another. */
@@ -86,29 +86,42 @@ struct gv_call {
     size_t result;
     struct gv_handle *made; /* the result, if it is a handle */
     bool replaced_rows;
-    void *mark;            /* until which `object` has to be kept */
+    void *mark;            /* `object` is kept until the GPU has passed this */
     bool interrupted;      /* Python has raised an exception within the call */
     const char *complaint; /* the message of a failure that is not the library's */
     bool value_error;
 };
 
-enum gv_manner {
-    GV_STREAMS = 1,              /* it needs the frameworks' current streams */
-    GV_QUEUES = GV_STREAMS | 2,  /* the chain moves to `stream` first */
-    GV_SETTLES = GV_STREAMS | 4, /* first it waits for all work that may use the arrays */
-    GV_WAITS = 8,                /* afterwards it waits for the array's own work */
-    GV_INSISTS = 16,             /* it runs even if Python raises an exception on the way there */
-    GV_CLOSED_TOO = 32,          /* it takes a closed handle */
-    GV_FOLLOWS = 64,             /* it holds `following` in place of `lock` */
-    GV_ECHOES = 128,             /* it returns `object` */
-    GV_CHANGES = 256             /* it is not for a dictionary's keys */
+/* What module.c does for an operation, besides running it. */
+enum gv_operation_flag {
+    /* It finds the frameworks' current streams, and chooses the call's `stream`. */
+    GV_NEEDS_STREAMS = 1,
+    /* It also makes that stream wait for the array's earlier work. */
+    GV_QUEUES_WORK = GV_NEEDS_STREAMS | 2,
+    /* Before the operation, the host waits for all work that may use the arrays. */
+    GV_WAITS_BEFORE = GV_NEEDS_STREAMS | 4,
+    /* After the operation, the host waits for the array's own work. */
+    GV_WAITS_AFTER = 8,
+    /* The operation runs even if Python has raised an exception while the streams were found. */
+    GV_RUNS_DESPITE_EXCEPTION = 16,
+    /* A closed handle is no error. */
+    GV_ALLOWS_CLOSED = 32,
+    /* It takes the lock `following`, and not `lock`. */
+    GV_TAKES_READER_LOCK = 64,
+    /* Python gets the call's `object` back, and not its `result`. */
+    GV_RETURNS_OBJECT = 128,
+    /* The handle of a dictionary's keys is an error. */
+    GV_REFUSES_DICT = 256
 };
 
 struct gv_operation {
     const char *name; /* NULL ends a table */
-    /* A letter each: handle, tuple of Handles, device, number, bytes of text, streams, object. */
+    /*
+     * A letter for each: h a handle, H a tuple of handles, d a device's index, n a number, t bytes
+     * of text, s a tuple of streams, and o any object. It is the function's __doc__ too.
+     */
     const char *arguments;
-    unsigned manner;
+    unsigned flags;
     gpuvec_status (*run)(struct gv_call *call);
 };
 
@@ -143,9 +156,9 @@ bool gv_captured(gpuvec_device *device, gpuvec_stream stream);
 bool gv_capturing(gpuvec_device *device, gpuvec_stream own, const struct gv_streams *streams);
 gpuvec_status gv_refuse_in_capture(struct gv_call *call, gpuvec_device *device, gpuvec_stream own);
 gpuvec_status gv_order(struct gv_call *call, gpuvec_stream first, gpuvec_stream then);
-gpuvec_status gv_move_chain(struct gv_call *call);
+gpuvec_status gv_switch_stream(struct gv_call *call);
 gpuvec_status gv_wait(struct gv_array *array);
-gpuvec_status gv_settle(struct gv_call *call, struct gv_array *array);
+gpuvec_status gv_wait_for_views_too(struct gv_call *call, struct gv_array *array);
 
 /* chores.c. Only the last two need the GIL. */
 void gv_chore_add(struct gv_chore *chore, bool for_any_thread);

@@ -187,7 +187,7 @@ static gpuvec_status grant(struct gv_call *call)
 
 const struct gv_operation gv_pool_operations[] = {
     {"pool_bytes_held", "hnn", 0, bytes_held},
-    {"pool_switch", "hnnn", GV_SETTLES, switch_all},
+    {"pool_switch", "hnnn", GV_WAITS_BEFORE, switch_all},
     {"pool_grant", "hd", 0, grant},
     {0},
 };

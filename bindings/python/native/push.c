@@ -99,10 +99,10 @@ static gpuvec_status end(struct gv_call *call)
 }
 
 const struct gv_operation gv_push_operations[] = {
-    {"push_begin", "Hno", GV_SETTLES | GV_ECHOES, begin},
-    {"push_order", "Hnn", GV_STREAMS | GV_CLOSED_TOO, order},
-    {"push_sync", "Hn", GV_STREAMS | GV_CLOSED_TOO, sync_push},
-    {"push_end", "Hno", GV_STREAMS | GV_CLOSED_TOO | GV_INSISTS, end},
-    {"push_abandon", "Hno", GV_CLOSED_TOO, end},
+    {"push_begin", "Hno", GV_WAITS_BEFORE | GV_RETURNS_OBJECT, begin},
+    {"push_order", "Hnn", GV_NEEDS_STREAMS | GV_ALLOWS_CLOSED, order},
+    {"push_sync", "Hn", GV_NEEDS_STREAMS | GV_ALLOWS_CLOSED, sync_push},
+    {"push_end", "Hno", GV_NEEDS_STREAMS | GV_ALLOWS_CLOSED | GV_RUNS_DESPITE_EXCEPTION, end},
+    {"push_abandon", "Hno", GV_ALLOWS_CLOSED, end},
     {0},
 };

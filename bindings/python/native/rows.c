@@ -29,7 +29,7 @@ static gpuvec_status resize(struct gv_call *call, gpuvec *v, size_t rows)
 
     if (rows <= before)
         return replacing(call, rows < before, gpuvec_set_size(v, rows));
-    status = gv_move_chain(call);
+    status = gv_switch_stream(call);
     return status ? status : gpuvec_resize(v, rows, call->stream);
 }
 
@@ -49,7 +49,7 @@ static gpuvec_status read_rows(struct gv_call *call, gpuvec *v, void *host, size
     return gpuvec_read(v, first, call->result, host, GV_LEGACY);
 }
 
-/* The rows that views show are spared, by making them the array's for the length of the call. */
+/* Keeps the memory of the rows that views show, by raising the size to them during the shrink. */
 static gpuvec_status shrink(const struct gv_array *array, gpuvec *v)
 {
     size_t size = gpuvec_size(v), kept = size;
@@ -110,7 +110,7 @@ static gpuvec_state state_of(const struct gv_array *array)
 #define N(i) (call->n[i])
 #define AT(i) gv_address(call->n[i])
 #define STREAM (call->stream)
-#define REWRITES (GV_SETTLES | GV_QUEUES | GV_WAITS | GV_CHANGES)
+#define REWRITES (GV_WAITS_BEFORE | GV_QUEUES_WORK | GV_WAITS_AFTER | GV_REFUSES_DICT)
 
 /* clang-format off */
 #define OPERATIONS(X) \
@@ -122,37 +122,38 @@ static gpuvec_state state_of(const struct gv_array *array)
     X(bytes_reserved, "h", 0, GIVE(gpuvec_private_bytes_reserved(V))) \
     X(address, "h", 0, GIVE(gpuvec_data(V))) \
     X(rows_viewed, "h", 0, GIVE(call->handles[0]->rows)) \
-    X(closed, "h", GV_CLOSED_TOO, GIVE(call->handles[0]->closed)) \
-    X(state, "h", GV_CLOSED_TOO, GIVE(call->handles[0]->closed ? 0 : state_of(call->array))) \
+    X(closed, "h", GV_ALLOWS_CLOSED, GIVE(call->handles[0]->closed)) \
+    X(state, "h", GV_ALLOWS_CLOSED, GIVE(call->handles[0]->closed ? 0 : state_of(call->array))) \
     X(capturing, "hs", 0, GIVE(gv_capturing(call->array->device, NULL, &call->given))) \
-    X(append, "hnnso", GV_QUEUES | GV_CHANGES, append(call, V, AT(0), N(1))) \
-    X(append_and_wait, "hnns", GV_QUEUES | GV_WAITS | GV_CHANGES, append(call, V, AT(0), N(1))) \
-    X(append_if, "hnnns", GV_QUEUES | GV_WAITS | GV_CHANGES, \
+    X(append, "hnnso", GV_QUEUES_WORK | GV_REFUSES_DICT, append(call, V, AT(0), N(1))) \
+    X(append_and_wait, "hnns", GV_QUEUES_WORK | GV_WAITS_AFTER | GV_REFUSES_DICT, \
+      append(call, V, AT(0), N(1))) \
+    X(append_if, "hnnns", GV_QUEUES_WORK | GV_WAITS_AFTER | GV_REFUSES_DICT, \
       gpuvec_append_if(V, AT(0), AT(1), N(2), STREAM)) \
-    X(extend, "hn", GV_QUEUES | GV_CHANGES, gpuvec_private_extend(V, N(0), STREAM)) \
-    X(reserve, "hn", GV_QUEUES | GV_CHANGES, gpuvec_reserve(V, N(0), STREAM)) \
-    X(resize, "hn", GV_STREAMS | GV_CHANGES, resize(call, V, N(0))) \
-    X(truncate, "hn", GV_CHANGES, resize(call, V, gv_min(N(0), gpuvec_size(V)))) \
+    X(extend, "hn", GV_QUEUES_WORK | GV_REFUSES_DICT, gpuvec_private_extend(V, N(0), STREAM)) \
+    X(reserve, "hn", GV_QUEUES_WORK | GV_REFUSES_DICT, gpuvec_reserve(V, N(0), STREAM)) \
+    X(resize, "hn", GV_NEEDS_STREAMS | GV_REFUSES_DICT, resize(call, V, N(0))) \
+    X(truncate, "hn", GV_REFUSES_DICT, resize(call, V, gv_min(N(0), gpuvec_size(V)))) \
     X(keep, "hnns", REWRITES, keep(call, V, AT(0), N(1))) \
-    X(erase, "hnn", GV_QUEUES | GV_CHANGES, \
+    X(erase, "hnn", GV_QUEUES_WORK | GV_REFUSES_DICT, \
       replacing(call, true, gpuvec_erase(V, N(0), N(1), STREAM))) \
     X(write, "hnnns", REWRITES, replacing(call, true, gpuvec_write(V, N(0), N(1), AT(2), STREAM))) \
-    X(read, "hnnn", GV_SETTLES, read_rows(call, V, AT(0), N(1), N(2))) \
-    X(shrink, "h", GV_SETTLES | GV_CHANGES, shrink(call->array, V)) \
-    X(suspend, "hn", GV_SETTLES | GV_CHANGES, suspend(call, V, N(0))) \
-    X(resume, "h", GV_QUEUES, gpuvec_resume(V, STREAM)) \
-    X(publish, "h", GV_QUEUES, gpuvec_publish(V, STREAM)) \
-    X(publish_and_wait, "h", GV_QUEUES | GV_WAITS, gpuvec_publish(V, STREAM)) \
-    X(follow, "hnn", GV_FOLLOWS, follow(call, V, N(0), N(1))) \
+    X(read, "hnnn", GV_WAITS_BEFORE, read_rows(call, V, AT(0), N(1), N(2))) \
+    X(shrink, "h", GV_WAITS_BEFORE | GV_REFUSES_DICT, shrink(call->array, V)) \
+    X(suspend, "hn", GV_WAITS_BEFORE | GV_REFUSES_DICT, suspend(call, V, N(0))) \
+    X(resume, "h", GV_QUEUES_WORK, gpuvec_resume(V, STREAM)) \
+    X(publish, "h", GV_QUEUES_WORK, gpuvec_publish(V, STREAM)) \
+    X(publish_and_wait, "h", GV_QUEUES_WORK | GV_WAITS_AFTER, gpuvec_publish(V, STREAM)) \
+    X(follow, "hnn", GV_TAKES_READER_LOCK, follow(call, V, N(0), N(1))) \
     X(grant, "hd", 0, gpuvec_grant(V, call->device)) \
     X(lend, "hn", 0, lend(call, AT(0))) \
-    X(lend_and_wait, "h", GV_WAITS, lend(call, NULL)) \
-    X(use, "hs", GV_QUEUES, GIVE(0)) \
-    X(sync, "h", GV_SETTLES, GIVE(0))
+    X(lend_and_wait, "h", GV_WAITS_AFTER, lend(call, NULL)) \
+    X(use, "hs", GV_QUEUES_WORK, GIVE(0)) \
+    X(sync, "h", GV_WAITS_BEFORE, GIVE(0))
 
-#define DEFINE(name, arguments, manner, work) \
+#define DEFINE(name, arguments, flags, work) \
     static gpuvec_status run_##name(struct gv_call *call) { return work; }
-#define LIST(name, arguments, manner, work) {#name, arguments, manner, run_##name},
+#define LIST(name, arguments, flags, work) {#name, arguments, flags, run_##name},
 /* clang-format on */
 
 OPERATIONS(DEFINE)

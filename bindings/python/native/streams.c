@@ -9,8 +9,10 @@ bool gv_captured(gpuvec_device *device, gpuvec_stream stream)
     return stream && !gpuvec_private_capturing(device, stream, &answer) && answer;
 }
 
-/* CUDA has no call that tells, so this asks all we know of. The legacy stream answers for all
- * blocking ones. */
+/*
+ * CUDA cannot say whether any capture is under way, so this asks each stream that we know of. The
+ * legacy stream counts as captured while any blocking stream is.
+ */
 bool gv_capturing(gpuvec_device *device, gpuvec_stream own, const struct gv_streams *streams)
 {
     return gv_captured(device, own) || gv_captured(device, streams->first) ||
@@ -31,15 +33,15 @@ gpuvec_status gv_order(struct gv_call *call, gpuvec_stream first, gpuvec_stream 
 
     if (!first || first == then)
         return GPUVEC_OK;
-    /* Either would draw the other into its capture, or spoil it. */
+    /* A wait would make the other stream a part of the capture, or spoil the capture. */
     if (gv_captured(device, first) || gv_captured(device, then))
         return gv_refuse(call, GPUVEC_ERR_UNSUPPORTED,
                          "a stream is being captured, and only work on views can be");
     return gpuvec_private_order(device, first, then);
 }
 
-/* The call's first stream waits for its second, and for the chain, which then ends there. */
-gpuvec_status gv_move_chain(struct gv_call *call)
+/* Makes the call's stream wait for its other stream and for the array's, and become the array's. */
+gpuvec_status gv_switch_stream(struct gv_call *call)
 {
     struct gv_streams *streams = call->given.first ? &call->given : &call->current;
     struct gv_array *array = call->array;
@@ -71,8 +73,8 @@ gpuvec_status gv_wait(struct gv_array *array)
     return status;
 }
 
-/* Waits for that, and for all that views may have queued. */
-gpuvec_status gv_settle(struct gv_call *call, struct gv_array *array)
+/* Waits for the array's own work, and for all that its views may have queued on any stream. */
+gpuvec_status gv_wait_for_views_too(struct gv_call *call, struct gv_array *array)
 {
     gpuvec_status status = gv_refuse_in_capture(call, array->device, array->stream);
 
