@@ -28,7 +28,9 @@ dist_pytorch_DATA = \
 	bindings/python/gpuvec/torch/_gradients.py \
 	bindings/python/gpuvec/torch/_growing.py \
 	bindings/python/gpuvec/torch/_modules.py \
-	bindings/python/gpuvec/torch/_optimizers.py
+	bindings/python/gpuvec/torch/_optimizers.py \
+	bindings/python/gpuvec/torch/_pool.py \
+	bindings/python/gpuvec/torch/_view.py
 
 pytransformersdir = $(pypackagedir)/transformers
 dist_pytransformers_DATA = \
