@@ -8,8 +8,7 @@
 
 struct gv_report gv_report_read(struct gv_channel *channel)
 {
-    const struct gv_post *post = channel->post;
-    const struct gpuvec_sink_counters *counters = &post->copy;
+    const struct gpuvec_sink_counters *counters = &channel->post->copy;
     size_t end = channel->first + counters->claimed;
     /* Only a kernel that is still running, on some other stream, leaves the end past the limit. */
     size_t size = gv_min(counters->cut ? counters->cut - 1 : end, channel->pace.limit);
@@ -19,8 +18,6 @@ struct gv_report gv_report_read(struct gv_channel *channel)
         .size = size,
         .refused = end - size + counters->excess + counters->mismatched - channel->reported,
         .mismatched = counters->mismatched - channel->reported_mismatches,
-        .limit = counters->limit & ~GPUVEC_SINK_CLOSED,
-        .needed = post->mailbox.needed,
     };
 }
 
@@ -59,13 +56,6 @@ static void explain_ceiling(const struct gv_channel *channel)
     }
 }
 
-/* A kernel built with 0.1's header notes no timeout, but it leaves a need that was not met. */
-static bool timed_out(const struct gv_channel *channel, const struct gv_report *report)
-{
-    return channel->live &&
-           (channel->troubles & GPUVEC_SINK_TIMED_OUT || report->needed > report->limit);
-}
-
 static gpuvec_status explain_refusal(const struct gv_channel *channel,
                                      const struct gv_report *report)
 {
@@ -79,7 +69,7 @@ static gpuvec_status explain_refusal(const struct gv_channel *channel,
             "other threads, and a slow one needs a higher gpuvec_options_set_push_timeout()");
     else if (channel->pace.cause[0])
         gv_explain("%s", channel->pace.cause);
-    else if (timed_out(channel, report))
+    else if (channel->live && channel->troubles & GPUVEC_SINK_TIMED_OUT)
         explain_lateness(channel);
     else
         explain_ceiling(channel);

@@ -10,8 +10,6 @@ struct gv_report {
     size_t size;
     size_t refused;
     size_t mismatched; /* of those */
-    size_t limit;      /* that the kernels last knew */
-    size_t needed;     /* by the last claim that waited */
 };
 
 /* The grower does not watch during either. */

@@ -4,10 +4,10 @@
 
 START_TEST(an_empty_array_grows_under_several_kernels_and_rounds)
 {
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
         gpuvec *v = new_patient(sizeof(unsigned)), *wide = new_patient(3 * sizeof(unsigned));
-        struct round round = round_for(v, way, 1, scale.numbers);
+        struct round round = round_for(v, call, 1, scale.numbers);
         const void *data = gpuvec_data(v);
         unsigned first, still;
 
@@ -22,7 +22,7 @@ START_TEST(an_empty_array_grows_under_several_kernels_and_rounds)
         EQUAL(still, first);
         TRUE(gpuvec_data(v) == data);
 
-        round = round_for(wide, way, 3, scale.numbers);
+        round = round_for(wide, call, 3, scale.numbers);
         round.launches = 2;
         play(&round);
         EQUAL(round.refused, 0);
@@ -34,7 +34,7 @@ END_TEST
 
 START_TEST(one_warp_pushes_into_two_arrays)
 {
-    struct round round = round_by(new_patient(sizeof(unsigned)), BY_ITEM, scale.numbers);
+    struct round round = round_for(new_patient(sizeof(unsigned)), BY_ITEM, 1, scale.numbers);
 
     round.arrays[1] = new_patient(sizeof(unsigned));
     play(&round);
@@ -56,11 +56,11 @@ START_TEST(any_shape_works_within_the_capacity)
     for (size_t i = 0; i < GV_LENGTH(shapes); i++) {
         if (shapes[i][0] * shapes[i][1] * shapes[i][2] > scale.most_threads)
             continue;
-        EACH_CALL(way)
+        EACH_CALL(call)
         {
-            struct round round = round_for(v, way, 3, numbers);
+            struct round round = round_for(v, call, 3, numbers);
 
-            note("way %u, shape %zu", way, i);
+            note("call %u, shape %zu", call, i);
             round.offer.grid[0] = round.offer.grid[1] = 2;
             memcpy(round.offer.shape, shapes[i], sizeof shapes[i]);
             OK(gpuvec_set_size(v, 0));
@@ -87,9 +87,9 @@ static bool add_columns(struct round *round, size_t max_size)
 
 START_TEST(columns_grow_in_step_up_to_the_least_maximum)
 {
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
-        struct round round = round_for(NULL, way, 3, scale.numbers);
+        struct round round = round_for(NULL, call, 3, scale.numbers);
         size_t max_size = scale.numbers * 3 / 4;
 
         if (!add_columns(&round, max_size))
@@ -121,13 +121,13 @@ START_TEST(warps_that_wait_all_the_time_lose_nothing)
 {
     struct round round;
 
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
-        round = round_for(NULL, way, 1, scale.numbers);
+        round = round_for(NULL, call, 1, scale.numbers);
         play_under_tiny_steps(&round);
     }
     for (enum push_call call = BY_ITEM_DENSELY; call <= BY_GROUP_DENSELY; call++) {
-        round = round_by(NULL, call, 2 * scale.numbers);
+        round = round_for(NULL, call, 1, 2 * scale.numbers);
         play_under_tiny_steps(&round);
     }
 }

@@ -9,7 +9,6 @@ const struct scale scale = {.numbers = 6 << 20, /* enough for several mappings *
                             .blocks = 600,
                             .threads = 256,
                             .most_threads = 1024,
-                            .old_header = true,
                             .in_graph = repeat_in_graph};
 
 void prepare_device(void)
@@ -19,14 +18,14 @@ void prepare_device(void)
 /* A tool may hold mapping back until the kernel ends. Then this is refused, but still exact. */
 START_TEST(growth_ends_whether_or_not_memory_comes)
 {
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
         gpuvec *v = new_with_timeout(sizeof(unsigned), 0, 200);
-        struct round round = round_for(v, way, 1, 20000);
+        struct round round = round_for(v, call, 1, 20000);
 
         round.offer.grid[0] = 8;
         play(&round);
-        printf("way %u: %zu kept, %zu refused\n", way, gpuvec_size(v), round.refused);
+        printf("call %u: %zu kept, %zu refused\n", call, gpuvec_size(v), round.refused);
         destroy(v);
     }
 }
@@ -45,10 +44,10 @@ START_TEST(a_full_card_refuses_the_rest)
 
     play((struct round[]){round_for(v, BY_ITEM, 3, 100)}); /* loads the kernels */
     OK(gpuvec_reserve(ballast, free_memory() - 120 * GV_MIB, NULL));
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
         empty(v);
-        round = round_for(v, way, 3, 3 * scale.numbers);
+        round = round_for(v, call, 3, 3 * scale.numbers);
         TRUE(play(&round) > 0);
         FAILS(round.status, GPUVEC_ERR_FULL);
         SAYS("out of memory");
@@ -115,9 +114,9 @@ START_TEST(kernels_push_on_into_the_hosts_memory)
     OK(gpuvec_options_create(&options));
     OK(gpuvec_options_set_push_timeout(options, PATIENT_MS));
     OK(gpuvec_options_set_spill(options, 4 * GV_MIB, GV_GIB));
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
-        struct round round = round_for(NULL, way, 1, scale.numbers);
+        struct round round = round_for(NULL, call, 1, scale.numbers);
         gpuvec_status status = gpuvec_create(round.arrays, device(), sizeof(unsigned), options);
 
         if (status == GPUVEC_ERR_UNSUPPORTED)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The kernels of kernels.h. They are built with today's gpuvec.cuh and with 0.1's, which lacks
-// GPUVEC_REFUSED, and for the shims several times over. So the includer brings both headers.
+// The kernels of kernels.h. The shims include this several times, in namespaces, so it is the
+// includer that brings kernels.h and gpuvec.cuh.
 
 // Trivially copyable, but not assignable.
 struct Triple {
@@ -159,7 +159,6 @@ __global__ static void push_ones(offer o)
     gpuvec_push_block(o.sinks[0], items, keep);
 }
 
-#ifdef GPUVEC_REFUSED
 // Blocks of 64 threads or more overflow it, and the smallest never do.
 template <class T> __global__ static void __launch_bounds__(1024) offer_buffered(offer o)
 {
@@ -240,7 +239,6 @@ __global__ static void split_words(offer o)
     for (unsigned i = 0; to && i < 2 * count; i++)
         to[i] = 2 * static_cast<const unsigned *>(o.sinks[1].data)[first + i / 2] + i % 2;
 }
-#endif
 
 typedef void kernel_type(offer);
 
@@ -261,7 +259,6 @@ template <class T> static kernel_type *kernel_for_items(push_call call)
         return claim_bytes;
     case PUSH_ONES:
         return push_ones;
-#ifdef GPUVEC_REFUSED
     case BY_BUFFER:
         return offer_buffered<T>;
     case BY_INDEX:
@@ -276,31 +273,16 @@ template <class T> static kernel_type *kernel_for_items(push_call call)
         return truncate_sink;
     case SPLIT:
         return split_words;
-#endif
     default:
         return nullptr;
     }
 }
 
-#ifdef GPUVEC_REFUSED
 #include "../dict/insertions.cuh"
-#endif
 
 static kernel_type *kernel_for(const offer &o)
 {
-#ifdef GPUVEC_REFUSED
     if (o.call == INSERT_KEYS)
         return kernel_for_keys(o.inserting.key_size);
-#endif
     return o.words == 3 ? kernel_for_items<Triple>(o.call) : kernel_for_items<unsigned>(o.call);
 }
-
-#ifdef __CUDACC__
-static int launch(const offer &o, gpuvec_stream stream)
-{
-    dim3 grid(o.grid[0], o.grid[1], o.grid[2]), shape(o.shape[0], o.shape[1], o.shape[2]);
-
-    kernel_for(o)<<<grid, shape, 0, stream>>>(o);
-    return cudaGetLastError();
-}
-#endif

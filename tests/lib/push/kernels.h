@@ -32,7 +32,6 @@ enum push_call {
     INSERT_KEYS
 };
 
-#define OLD_CALLS (BY_BLOCK + 1)  /* that 0.1 has */
 #define PUSH_CALLS (BY_ORDER + 1) /* that take every kind of offer */
 
 #define CLAIM_GROUP 7
@@ -66,7 +65,6 @@ struct insertion {
 /* An item is its number in 1 word, or in 3: the number, its complement, and the number again. */
 struct offer {
     enum push_call call;
-    bool old_header; /* the kernel is built with 0.1's */
     unsigned words;
     unsigned first, end;     /* the numbers to choose from, about two in three */
     unsigned char *verdicts; /* by number, in device memory */
@@ -85,7 +83,6 @@ struct offer {
 
 /* Returns the launch's error. On a GPU it does not wait. */
 int launch_offer(const struct offer *offer, gpuvec_stream stream);
-int launch_old_offer(const struct offer *offer, gpuvec_stream stream);
 
 /*
  * Captures what `body` queues, and runs it that many times: by launching the graph again and again,

@@ -7,5 +7,8 @@
 
 int launch_offer(const offer *o, gpuvec_stream stream)
 {
-    return o->old_header ? launch_old_offer(o, stream) : launch(*o, stream);
+    dim3 grid(o->grid[0], o->grid[1], o->grid[2]), shape(o->shape[0], o->shape[1], o->shape[2]);
+
+    kernel_for(*o)<<<grid, shape, 0, stream>>>(*o);
+    return cudaGetLastError();
 }

@@ -17,8 +17,7 @@ shim_headers = \
 	tests/lib/push/shims/calls.h \
 	tests/lib/push/shims/multiprocessor.h \
 	tests/lib/push/shims/threads.h
-old_headers = tests/lib/push/v0.1/gpuvec.cuh tests/lib/push/v0.1/gpuvec-sink.h
-EXTRA_DIST += $(push_kernel_headers) $(shim_headers) $(old_headers) tests/lib/push/shims/launch.cpp
+EXTRA_DIST += $(push_kernel_headers) $(shim_headers) tests/lib/push/shims/launch.cpp
 
 if HAVE_CUDA
 if HAVE_PYTEST
@@ -51,13 +50,12 @@ TESTS += tests/lib/push/check-push tests/lib/push/check-shims
 tests_lib_push_check_push_SOURCES = \
 	tests/lib/push/check-push.c \
 	tests/lib/push/graph.cu \
-	tests/lib/push/launch-old.cu \
 	tests/lib/push/launch.cu
 tests_lib_push_check_push_CPPFLAGS = $(check_cppflags)
 tests_lib_push_check_push_LDADD = tests/lib/push/libcases.la $(check_ldadd) $(CUDART_LIBS)
 
-push_objects = tests/lib/push/graph.$(OBJEXT) tests/lib/push/launch-old.$(OBJEXT) tests/lib/push/launch.$(OBJEXT)
-$(push_objects): $(public_headers) $(push_kernel_headers) $(old_headers)
+push_objects = tests/lib/push/graph.$(OBJEXT) tests/lib/push/launch.$(OBJEXT)
+$(push_objects): $(public_headers) $(push_kernel_headers)
 
 # By the C compiler and with its flags, so that the sanitizers reach it. It needs no C++ runtime.
 shim_object = tests/lib/push/shims/launch.o

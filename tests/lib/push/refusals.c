@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 /* Single items fill an array to the last slot. A claim or a block is refused whole. */
-static void expect_refusal_at(gpuvec *v, unsigned way, size_t limit, const char *cause)
+static void expect_refusal_at(gpuvec *v, enum push_call call, size_t limit, const char *cause)
 {
-    struct round round = round_for(v, way, 1, scale.numbers);
-    enum push_call call = round.offer.call;
+    struct round round = round_for(v, call, 1, scale.numbers);
     size_t largest = call == BY_BLOCK ? 3 * scale.threads : CLAIM_GROUP;
 
     round.launches = 2;
@@ -24,12 +23,12 @@ START_TEST(the_maximum_refuses_the_rest)
 {
     size_t max_size = scale.numbers / 6 + 3;
 
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
         gpuvec *v = new_with_timeout(sizeof(unsigned), max_size, PATIENT_MS);
-        struct round round = round_for(v, way, 1, scale.numbers);
+        struct round round = round_for(v, call, 1, scale.numbers);
 
-        expect_refusal_at(v, way, max_size, "maximum");
+        expect_refusal_at(v, call, max_size, "maximum");
         OK(gpuvec_set_size(v, 0));
         round.launches = 4;
         round.syncs = true;
@@ -44,17 +43,17 @@ START_TEST(without_live_growth_the_capacity_refuses_the_rest)
 {
     size_t capacity = scale.numbers / 10 + 1;
 
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
         gpuvec *arrays[] = {
             new_with_timeout(sizeof(unsigned), 0, 0),
             new_array(sizeof(unsigned), (struct recipe){.storage = GPUVEC_STORAGE_MOVING}),
         };
 
-        expect_refusal_at(arrays[1], way, 0, "reserve more");
+        expect_refusal_at(arrays[1], call, 0, "reserve more");
         for (size_t i = 0; i < GV_LENGTH(arrays); i++) {
             OK(gpuvec_reserve(arrays[i], capacity, NULL));
-            expect_refusal_at(arrays[i], way, capacity, "reserve more");
+            expect_refusal_at(arrays[i], call, capacity, "reserve more");
             EQUAL(gpuvec_capacity(arrays[i]), capacity);
             destroy(arrays[i]);
         }
@@ -106,7 +105,7 @@ END_TEST
 /* The block's one claim waits for over twice the timeout, which is 20 steps. */
 START_TEST(a_wait_lasts_for_as_long_as_the_limit_rises)
 {
-    struct round round = round_by(new_with_timeout(sizeof(unsigned), 0, 0), BY_BLOCK, 90);
+    struct round round = round_for(new_with_timeout(sizeof(unsigned), 0, 0), BY_BLOCK, 1, 90);
 
     OK(gpuvec_reserve(round.arrays[0], 90, NULL));
     round.step = 1;
@@ -122,9 +121,9 @@ START_TEST(an_item_of_another_size_stores_nothing)
     gpuvec *v = new_patient(8);
     size_t refused;
 
-    EACH_CALL(way)
+    EACH_CALL(call)
     {
-        struct offer offer = round_for(v, way, 1, 1000).offer;
+        struct offer offer = round_for(v, call, 1, 1000).offer;
         gpuvec *verdicts;
 
         if (offer.call == BY_INDEX || offer.call == BY_ORDER) /* They know no item. */

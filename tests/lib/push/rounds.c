@@ -53,27 +53,17 @@ size_t count_verdicts(const gpuvec *verdicts, enum verdict verdict)
     return count;
 }
 
-struct round round_by(gpuvec *v, enum push_call call, unsigned numbers)
+struct round round_for(gpuvec *v, enum push_call call, unsigned words, unsigned numbers)
 {
-    note("call %d, %u numbers", call, numbers);
+    note("call %d, %u words, %u numbers", call, words, numbers);
     return (struct round){
         .arrays = {v},
         .offer = {.call = call,
-                  .words = 1,
+                  .words = words,
                   .end = numbers,
                   .grid = {scale.blocks, 1, 1},
                   .shape = {scale.threads, 1, 1}},
     };
-}
-
-struct round round_for(gpuvec *v, unsigned way, unsigned words, unsigned numbers)
-{
-    struct round round = round_by(v, way % PUSH_CALLS, numbers);
-
-    note("way %u, %u words, %u numbers", way, words, numbers);
-    round.offer.old_header = way >= PUSH_CALLS;
-    round.offer.words = words;
-    return round;
 }
 
 void launch_blocks(struct offer offer, unsigned blocks, unsigned threads, gpuvec_stream stream)

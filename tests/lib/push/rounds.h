@@ -11,7 +11,6 @@ extern const struct scale {
     unsigned numbers;
     unsigned blocks, threads;
     unsigned most_threads;
-    bool old_header; /* it has kernels that were built with 0.1's */
     int (*in_graph)(void (*)(void *, gpuvec_stream), void *, unsigned, bool); /* or NULL */
 } scale;
 
@@ -35,14 +34,10 @@ struct round {
     size_t refused;
 };
 
-/* Each call of today's header, and then each of 0.1's. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): way is a name to declare. */
-#define EACH_CALL(way) \
-    for (unsigned way = 0; (way) < PUSH_CALLS + (scale.old_header ? OLD_CALLS : 0); (way)++)
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): call is a name to declare. */
+#define EACH_CALL(call) for (enum push_call call = BY_ITEM; (call) < PUSH_CALLS; (call)++)
 
-struct round round_for(gpuvec *v, unsigned way, unsigned words, unsigned numbers);
-struct round round_by(gpuvec *v, enum push_call call, unsigned numbers);
+struct round round_for(gpuvec *v, enum push_call call, unsigned words, unsigned numbers);
 
 /* Returns the number of items that were accepted. */
 size_t play(struct round *round);

@@ -15,50 +15,46 @@ static void expect_truncation(gpuvec_sink sink, size_t before, size_t count, siz
 }
 
 /* Each thread claims 10 bytes. */
-static void claim(gpuvec_sink sink, bool old_header, unsigned threads, size_t granted)
+static void claim(gpuvec_sink sink, unsigned threads, size_t granted)
 {
     gpuvec *verdicts = new_verdicts(threads);
 
-    launch_blocks((struct offer){.call = CLAIM_BYTES,
-                                 .old_header = old_header,
-                                 .sinks = {sink},
-                                 .count = 10,
-                                 .verdicts = gpuvec_data(verdicts)},
-                  1, threads, NULL);
+    launch_blocks(
+        (struct offer){
+            .call = CLAIM_BYTES, .sinks = {sink}, .count = 10, .verdicts = gpuvec_data(verdicts)},
+        1, threads, NULL);
     EQUAL(count_verdicts(verdicts, ACCEPTED), granted);
     destroy(verdicts);
 }
 
 START_TEST(truncating_hides_no_refusal)
 {
-    for (int old = 0; old <= scale.old_header; old++) {
-        gpuvec *v = new_with_timeout(1, 305, PATIENT_MS);
-        gpuvec_sink sink;
-        size_t refused;
+    gpuvec *v = new_with_timeout(1, 305, PATIENT_MS);
+    gpuvec_sink sink;
+    size_t refused;
 
-        OK(gpuvec_resize(v, 100, NULL));
-        OK(gpuvec_push_begin(v, &sink, NULL));
-        expect_truncation(sink, 100, 101, 100);
-        claim(sink, old, 25, 20);
-        expect_truncation(sink, 300, 302, 300);
-        expect_truncation(sink, 300, 4, 4);
-        claim(sink, old, 3, 3);
-        expect_truncation(sink, 34, 0, 0);
-        claim(sink, old, 33, 30);
-        expect_truncation(sink, 300, 50, 50);
-        FAILS(gpuvec_push_sync(v, &refused, NULL), GPUVEC_ERR_FULL);
-        SAYS("maximum");
-        EQUAL(refused, 80);
-        EQUAL(gpuvec_size(v), 50);
+    OK(gpuvec_resize(v, 100, NULL));
+    OK(gpuvec_push_begin(v, &sink, NULL));
+    expect_truncation(sink, 100, 101, 100);
+    claim(sink, 25, 20);
+    expect_truncation(sink, 300, 302, 300);
+    expect_truncation(sink, 300, 4, 4);
+    claim(sink, 3, 3);
+    expect_truncation(sink, 34, 0, 0);
+    claim(sink, 33, 30);
+    expect_truncation(sink, 300, 50, 50);
+    FAILS(gpuvec_push_sync(v, &refused, NULL), GPUVEC_ERR_FULL);
+    SAYS("maximum");
+    EQUAL(refused, 80);
+    EQUAL(gpuvec_size(v), 50);
 
-        OK(gpuvec_push_sync(v, &refused, NULL));
-        claim(sink, old, 26, 25);
-        expect_truncation(sink, 300, 7, 7);
-        FAILS(gpuvec_push_end(v, &refused, NULL), GPUVEC_ERR_FULL);
-        EQUAL(refused, 10);
-        EQUAL(gpuvec_size(v), 7);
-        destroy(v);
-    }
+    OK(gpuvec_push_sync(v, &refused, NULL));
+    claim(sink, 26, 25);
+    expect_truncation(sink, 300, 7, 7);
+    FAILS(gpuvec_push_end(v, &refused, NULL), GPUVEC_ERR_FULL);
+    EQUAL(refused, 10);
+    EQUAL(gpuvec_size(v), 7);
+    destroy(v);
 }
 END_TEST
 
