@@ -32,7 +32,7 @@ static gpuvec_status rewrite_counters(struct gv_channel *channel, size_t size, g
 
     counters->excess += channel->first + counters->claimed - size;
     counters->claimed = size - channel->first;
-    counters->cut = counters->troubles = 0;
+    counters->cut = counters->troubles = counters->overlap = 0;
     counters->limit &= ~GPUVEC_SINK_CLOSED;
     if (channel->pace.limit > channel->pace.first_limit)
         counters->limit = size;

@@ -19,6 +19,7 @@
 #define GPUVEC_SINK_UNPREPARED 4ULL  /* an ordered claim had no fresh turn in the table */
 #define GPUVEC_SINK_BELOW_FLOOR 8ULL /* a truncation stopped at the floor */
 #define GPUVEC_SINK_KEY_LATE 16ULL   /* a thread did not finish a dictionary's new row in time */
+#define GPUVEC_SINK_OVERLAPPED 32ULL /* the host sets this when it finds an `overlap` */
 
 /* In device memory. When a push begins, all but the floor is zero. */
 struct gpuvec_sink_counters {
@@ -32,7 +33,8 @@ struct gpuvec_sink_counters {
         unsigned long long *turns; /* a word for each block, zero before a launch */
         unsigned long long turn_count;
     } order;
-    unsigned long long padding[8];
+    unsigned long long overlap; /* not 0 after a launch if ordered and other claims share rows */
+    unsigned long long padding[7];
     unsigned long long limit; /* the mailbox's, copied; on a cache line of its own */
 };
 
