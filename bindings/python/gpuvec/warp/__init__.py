@@ -20,9 +20,11 @@ wp.launch(collide, 1000, [contacts.rows])
 wp.launch(solve, THREADS, [contacts.rows])
 """
 
+import functools
 import inspect
 import keyword
 import linecache
+import traceback
 import weakref
 from typing import Any, ClassVar
 
@@ -30,8 +32,9 @@ import warp as wp
 
 from .._core import _library
 from .._core._errors import Status, error
-from . import _source
-from ._storage import MAX_ROWS, Column, Storage
+from . import _private, _source
+from ._arrays import Column, Count
+from ._storage import MAX_ROWS, Storage
 
 __all__ = ["Table", "size", "table"]
 
@@ -42,6 +45,10 @@ _TABLE = "unsigned long long"
     _source.snippet("claim", f"{_TABLE}, int", "table, count"), replay_snippet="return -1;"
 )
 def _claim(table: wp.uint64, count: int) -> int: ...  # type: ignore[empty-body]
+
+
+@wp.func_native(_private.IS_COUNTING)
+def gpuvec_is_counting() -> bool: ...  # type: ignore[empty-body]
 
 
 @wp.func_native(_source.snippet("size", _TABLE, "table"))
@@ -63,8 +70,13 @@ def _clear_table(table: wp.uint64) -> None:
     _clear(table)
 
 
+def _launch_clear(storage: Storage) -> None:
+    storage.check_open()
+    wp.launch(_clear_table, 1, [storage.record.ptr], device=storage.device, record_tape=False)
+
+
 class _Owner:
-    """The table, its rows and its columns each keep this, and with it the memory."""
+    """The table, its rows, its count and its columns each keep this, and with it the memory."""
 
     def __init__(self, storage: Storage) -> None:
         weakref.finalize(self, _library.native.defer, storage.release).atexit = False
@@ -74,7 +86,8 @@ class Table:
     """The base of the classes that table() makes.
 
     rows    The argument for a kernel's parameter of the type `Rows`.
-    count   An array of one int, which is the number of rows. Kernels may only read it.
+    count   An array of one int, which is the number of rows. Kernels may only read it, and its
+            zero_() is clear().
 
     Each column is an attribute too. With `count`, it suits kernels that were written for a fixed
     buffer. `max_rows` and `push_timeout` are those of gpuvec.Array.
@@ -92,14 +105,15 @@ class Table:
             raise ValueError(f"max_rows is {max_rows}, and Warp's arrays have 1 to {MAX_ROWS} rows")
         self.device = device = wp.get_device(device)
         self._refuse_in_capture("making a table")
-        storage = self._storage = Storage(self.columns, device, max_rows, push_timeout=push_timeout)
+        origin = traceback.extract_stack(limit=2)[0]
+        storage = self._storage = Storage(self.columns, device, max_rows, push_timeout, origin)
         self._owner = _Owner(storage)
         self.rows = self.Rows()
         self.rows.gpuvec_table = storage.record.ptr
-        address = storage.record.ptr + 8 * _source.COUNT
-        self.count = wp.array(ptr=address, dtype=wp.int32, shape=1, device=device)
+        _private.mark_in_backward_passes(self.rows)
+        self.count = Count(storage, functools.partial(_launch_clear, storage), self._owner)
         for name, dtype in self.columns.items():
-            column = Column(storage.arrays[name], dtype, storage.max_rows, device, self._owner)
+            column = Column(storage, name, dtype, self._owner)
             setattr(self, name, column)
             setattr(self.rows, name, column)
         self.clear()  # which loads its kernel, as a capture could not
@@ -107,8 +121,11 @@ class Table:
     def __enter__(self) -> Any:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        if kind:  # That exception goes on, so a refusal becomes a warning.
+            _library.native.defer(self._storage.release)
+        else:
+            self.close()
 
     @property
     def bytes_held(self) -> int:
@@ -117,65 +134,76 @@ class Table:
 
     def clear(self) -> None:
         """Removes all rows, and keeps the memory. It does not wait, and may be captured."""
-        record = self._open().record
-        wp.launch(_clear_table, 1, [record.ptr], device=self.device, record_tape=False)
+        _launch_clear(self._storage)
 
     def sync(self) -> int:
         """Waits for the device, and returns the number of rows.
 
         If rows were refused since the last call, it raises gpuvec.Error with Status.FULL, whose
-        `refused` is their number. The table keeps the others, and can go on.
+        `refused` is their number. The table keeps the others, and can go on. If something has
+        written to `count`, it raises one with Status.INVALID, and puts the count right.
         """
         self._refuse_in_capture("waiting for a table")
-        rows, refused = self._open().sync()
-        if refused:
-            raise _refusal(rows, refused, self._storage.max_rows)
-        return rows
+        return self._storage.sync()
 
     def view(self, name: str) -> Any:
         """After a sync(), an ordinary wp.array over the rows that a column has now."""
         if name not in self.columns:
             raise KeyError(f"{name!r} is none of the columns {list(self.columns)}")
-        if not self.sync():
-            return wp.empty(0, dtype=self.columns[name], device=self.device)
-        return wp.from_dlpack(self._storage.arrays[name].view(), dtype=self.columns[name])
+        dtype, rows = self.columns[name], self.sync()
+        if not rows:
+            return wp.empty(0, dtype=dtype, device=self.device)
+        raw = wp.from_dlpack(self._storage.arrays[name].view())
+        return wp.array(
+            ptr=raw.ptr, dtype=dtype, shape=rows, device=self.device, deleter=lambda *_: raw
+        )  # The deleter keeps the memory for as long as the array lives.
 
     def close(self) -> None:
-        """Waits, and frees the memory. A graph that still holds the table finds no rows in it."""
-        _library.native.defer(self._storage.release)
+        """Waits, frees the memory, and then raises what sync() would have raised.
 
-    def _open(self) -> Storage:
-        if not self._storage.arrays:
-            raise ValueError("the table is closed")
-        return self._storage
+        During a capture it is put off, and warns instead. So does a table that is dropped, or is
+        still open when the program ends. A graph that holds the table then finds no rows in it.
+        """
+        if self.device.is_capturing:
+            _library.native.defer(self._storage.release)
+        else:
+            self._storage.close()
 
     def _refuse_in_capture(self, what: str) -> None:
         if self.device.is_capturing:
             raise error(Status.UNSUPPORTED, f"{what} cannot be captured in a graph")
 
 
-def _refusal(rows: int, refused: int, max_rows: int) -> Exception:
-    message = f"{refused} rows were refused: the device was full, or they would pass {max_rows}"
-    made: Any = error(Status.FULL, f"{message}; the table has {rows}")
-    made.refused = refused
-    return made
-
-
 def _adding(name: str, module: str, types: dict[str, Any], count: str, stores: list[str]) -> Any:
-    """A function that adds rows. Warp compiles from the source, so this writes one."""
+    """A function that adds rows. Warp compiles from the source, so this writes one.
+
+    It adds none in the passes in which Warp runs a kernel's code a second time.
+    """
     lines = [
         f"def {name}({', '.join(types)}):\n",
+        f"    if gpuvec_rows.{_private.BACKWARD}:\n",
+        "        return -1\n",
+        "    if gpuvec_is_counting():\n",
+        # Only a function with a side effect is told which pass it is in. Warp drops the side
+        # effects of the counting pass, and its own counters give 0 there too.
+        "        gpuvec_printf('')\n",
+        "        return 0\n",
         f"    gpuvec_row = gpuvec_claim(gpuvec_rows.gpuvec_table, {count})\n",
         *(["    if gpuvec_row >= 0:\n"] if stores else []),
         *(f"        {store}\n" for store in stores),
         "    return gpuvec_row\n",
-        # A backward pass runs its kernel's forward code again, and must add no rows.
+        # This serves backward launches whose rows are not marked, though not within a wp.func.
         f"def replay({', '.join(types)}):\n",
         "    return -1\n",
     ]
     file = f"<gpuvec.warp.table {module}.{name} {id(lines)}>"
     linecache.cache[file] = (0, None, lines, file)
-    scope: dict[str, Any] = {"__name__": module, "gpuvec_claim": _claim}
+    scope: dict[str, Any] = {
+        "__name__": module,
+        "gpuvec_claim": _claim,
+        "gpuvec_is_counting": gpuvec_is_counting,
+        "gpuvec_printf": wp.printf,
+    }
     exec(compile("".join(lines), file, "exec"), scope)  # noqa: S102
     scope[name].__annotations__ = scope["replay"].__annotations__ = types
     function = wp.func(scope[name])
@@ -202,7 +230,8 @@ def table(described: type) -> Any:
             raise TypeError(f"a table has its own use for the name {column!r}")
         if not wp.types.type_is_value(dtype):
             raise TypeError(f"the column {column} is not a scalar, vector, matrix or transform")
-    fields = {"gpuvec_table": wp.uint64, **{c: wp.array(dtype=t) for c, t in columns.items()}}
+    arrays = {column: wp.array(dtype=dtype) for column, dtype in columns.items()}
+    fields = {"gpuvec_table": wp.uint64, _private.BACKWARD: wp.bool, **arrays}
     rows = wp.struct(type(f"{name}Rows", (), {"__annotations__": fields, "__module__": module}))
     stores = [f"gpuvec_rows.{column}[gpuvec_row] = {column}" for column in columns]
     members = {

@@ -10,11 +10,14 @@ from pathlib import Path
 from .._core._library import get_include, version
 
 # A record is this many 64-bit words. It starts with the sink, which every push reads. The count,
-# which every push writes, is at COUNT, on another line of the cache.
+# which every push writes, is in the low half of the word COUNT, on another line of the cache.
+#
+# Pushes only add to the count, and the sink has the true size. So the two differ if a program has
+# written to the count. clear() would hide that, and therefore notes it in the word's high half.
 WORDS, COUNT = 33, 32
 
-# Warp's CPU kernels run on one thread, so there the sink is three words of our own.
-REFUSED, CAPACITY, GROW = 0, 1, 2
+# Warp's CPU kernels run on one thread, so there the sink is four words of our own.
+SIZE, REFUSED, CAPACITY, GROW = range(4)
 
 _DEFINITIONS = f"""
 #ifndef GPUVEC_WARP // {version()}, so that Warp compiles anew for a new release
@@ -23,9 +26,9 @@ _DEFINITIONS = f"""
 #include "{Path(get_include(), "gpuvec.cuh")}"
 #else
 struct gpuvec_sink {{
-    long long refused, capacity;
+    long long size, refused, capacity;
     bool (*grow)(long long rows);
-    long long unused[5];
+    long long unused[4];
 }};
 #endif
 
@@ -33,18 +36,11 @@ struct gpuvec_record {{
     gpuvec_sink sink;
     int warned;
     int unused[{2 * COUNT - 17}];
-    int count;
+    int count, count_was_written;
 }};
 
-CUDA_CALLABLE_DEVICE int gpuvec_warp_size(unsigned long long table)
+CUDA_CALLABLE_DEVICE bool gpuvec_warp_is_open(gpuvec_record &record, const gpuvec_sink &sink)
 {{
-    return reinterpret_cast<const gpuvec_record *>(table)->count;
-}}
-
-CUDA_CALLABLE_DEVICE int gpuvec_warp_claim(unsigned long long table, int rows)
-{{
-    gpuvec_record &record = *reinterpret_cast<gpuvec_record *>(table);
-    const gpuvec_sink sink = record.sink;
 #ifdef __CUDACC__
     bool closed = !sink.counters, warns = closed && !atomicExch(&record.warned, 1);
 #else
@@ -52,33 +48,53 @@ CUDA_CALLABLE_DEVICE int gpuvec_warp_claim(unsigned long long table, int rows)
     record.warned = closed;
 #endif
     if (warns)
-        printf("gpuvec.warp: a kernel has pushed to a table that is closed\\n");
-    if (closed || rows <= 0)
+        printf("gpuvec.warp: a kernel has used a table that is closed\\n");
+    return !closed;
+}}
+
+CUDA_CALLABLE_DEVICE int gpuvec_warp_size(unsigned long long table)
+{{
+    gpuvec_record &record = *reinterpret_cast<gpuvec_record *>(table);
+
+    return gpuvec_warp_is_open(record, record.sink) ? record.count : 0;
+}}
+
+CUDA_CALLABLE_DEVICE int gpuvec_warp_claim(unsigned long long table, int rows)
+{{
+    gpuvec_record &record = *reinterpret_cast<gpuvec_record *>(table);
+    const gpuvec_sink sink = record.sink;
+
+    if (!gpuvec_warp_is_open(record, sink) || rows <= 0)
         return rows ? -1 : 0;
 #ifdef __CUDACC__
     size_t first = gpuvec_claim_index(sink, rows);
 
     if (first != GPUVEC_REFUSED)
-        atomicMax(&record.count, static_cast<int>(first + rows));
+        atomicAdd(&record.count, rows);
     return static_cast<int>(first);
 #else
-    long long end = static_cast<long long>(record.count) + rows;
-
-    if (end > sink.capacity && !sink.grow(end)) {{
+    if (sink.size + rows > sink.capacity && !sink.grow(sink.size + rows)) {{
         record.sink.refused += rows;
         return -1;
     }}
+    record.sink.size += rows;
     record.count += rows;
-    return record.count - rows;
+    return static_cast<int>(sink.size);
 #endif
 }}
 
 CUDA_CALLABLE_DEVICE int gpuvec_warp_clear(unsigned long long table)
 {{
     gpuvec_record &record = *reinterpret_cast<gpuvec_record *>(table);
+
+    if (!gpuvec_warp_is_open(record, record.sink))
+        return 0;
 #ifdef __CUDACC__
-    if (record.sink.counters)
-        gpuvec_sink_truncate(record.sink, 0);
+    record.count_was_written |= record.count != gpuvec_sink_size(record.sink);
+    gpuvec_sink_truncate(record.sink, 0);
+#else
+    record.count_was_written |= record.count != record.sink.size;
+    record.sink.size = 0;
 #endif
     return record.count = 0;
 }}

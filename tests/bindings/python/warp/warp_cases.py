@@ -1,16 +1,19 @@
 """gpuvec.warp, on Warp's CPU device or a GPU."""
 
+import contextlib
 import gc
 import runpy
+import subprocess
 import sys
+import warnings
 
 import gpuvec
 import gpuvec.warp
 import numpy as np
 import pytest
 import warp as wp
-from support import DEVICE, on_cpu, program_in
-from warp_tables import Numbers, Things
+from support import DEVICE, failing, on_cpu, program_in
+from warp_tables import Brains, Numbers, Things
 
 THREADS = wp.constant(1024)
 MANY = 20_000 if DEVICE == "cpu" else 3_000_000
@@ -37,6 +40,9 @@ def push_things(out: Things.Rows):
             wp.vec3(x, 1.0, 2.0),
             wp.mat22d(wp.float64(n)),
             pose,
+            wp.bfloat16(n % 100),
+            Brains(wp.bfloat16(1.0), wp.bfloat16(2.0), wp.bfloat16(n % 100)),
+            wp.uint8(n % 200),
         )
 
 
@@ -47,6 +53,11 @@ def push_runs(out: Numbers.Rows):
     if first >= 0:
         for i in range(n % 4):
             out.number[first + i] = n
+
+
+@wp.kernel
+def push_sevens(out: Numbers.Rows):
+    Numbers.push(out, 7)
 
 
 @wp.kernel
@@ -73,6 +84,11 @@ def split(source: Numbers.Rows, out: Numbers.Rows):
 @wp.kernel
 def count_down(left: wp.array(dtype=int)):
     left[0] -= 1
+
+
+@wp.kernel
+def set_count(count: wp.array(dtype=int), value: int):
+    count[0] = value
 
 
 @wp.kernel
@@ -107,6 +123,11 @@ def test_every_kind_of_column():
     assert np.array_equal(found["flag"], n % 2 == 0) and np.array_equal(found["half"], n % 7)
     for numbers in [found["place"][:, 0], found["turn"][:, 1, 0], found["pose"][:, 2]]:
         assert np.array_equal(numbers, n)
+    assert np.array_equal(found["byte"], n % 200)
+    assert list(map(float, things.view("brain")[:50].list())) == list(n[:50] % 100)
+    assert found["brains"].shape == (len(n), 3)
+    assert np.array_equal(found["brains"][:, 2], found["brain"])
+    assert all(things.view(name).dtype is dtype for name, dtype in Things.columns.items())
     assert things.count.numpy()[0] == things.sync() == len(n)
 
 
@@ -152,6 +173,143 @@ def test_a_refusal_has_its_exact_count():
         assert caught.value.status is gpuvec.Status.FULL
         assert 997 < table.sync() == table.count.numpy()[0] == 6000 - caught.value.refused
         assert found == [table.view("number").numpy().sum()] * 2
+
+
+def overfull():
+    """A table of ten rows, that has refused five and has not said so yet."""
+    table = Numbers(max_rows=10)
+    for _ in range(15):
+        wp.launch(push_runs, 2, [table.rows])
+    return table
+
+
+def test_closing_raises_a_refusal_and_frees_the_memory():
+    table = overfull()
+    table.clear()
+    with pytest.raises(gpuvec.Error, match="5 rows were refused") as caught, table:
+        pass
+    assert (caught.value.refused, table.bytes_held) == (5, 0)
+    table.close()
+
+
+def drop(tables):
+    tables.clear()
+
+
+def close_in_a_capture(tables):
+    with wp.ScopedCapture():
+        tables[0].close()
+    Numbers().close()  # Any later call does what was put off.
+
+
+def drop_in_a_capture(tables):
+    with wp.ScopedCapture():
+        tables.clear()
+    Numbers().close()
+
+
+def leave_by_another_exception(tables):
+    with pytest.raises(ZeroDivisionError), tables[0]:
+        raise ZeroDivisionError
+
+
+@pytest.mark.parametrize(
+    "end", [drop, close_in_a_capture, drop_in_a_capture, leave_by_another_exception]
+)
+def test_a_refusal_that_cannot_be_raised_is_a_warning_each_time(end):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default", RuntimeWarning)
+        for _ in range(2):
+            end([overfull()])
+    ours = [warning for warning in caught if "5 rows were refused" in str(warning.message)]
+    assert [(each.category, each.filename) for each in ours] == [(RuntimeWarning, __file__)] * 2
+
+
+def test_a_refusal_is_reported_once(recwarn):
+    table = overfull()
+    with failing("FULL"):
+        table.view("number")
+    del table
+    assert not [warning for warning in recwarn if warning.category is RuntimeWarning]
+
+
+def test_a_refusal_is_a_warning_when_the_program_ends():
+    program = f"""
+import sys, warp as wp
+sys.path[:0] = {sys.path}
+import {__name__} as cases
+wp.set_device({DEVICE!r})
+table = cases.overfull()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert done.stderr.count(b"RuntimeWarning: gpuvec.warp: 5 rows were refused") == 1
+
+
+def test_zeroing_the_count_clears_the_table():
+    table = Numbers()
+    with wp.ScopedCapture() as capture:
+        table.count.zero_()
+        wp.launch(push_runs, 4, [table.rows])
+    for _ in range(3):
+        wp.capture_launch(capture.graph)
+    assert (table.sync(), totals(table)) == (6, [14, 14])
+
+
+@pytest.mark.parametrize("then", ["nothing", "push", "clear"])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda count: count.fill_(2),
+        lambda count: wp.copy(count, wp.zeros(1, dtype=int)),
+        lambda count: wp.launch(set_count, 1, [count, 0]),
+        lambda count: wp.launch(set_count, 1, [count, 100]),
+    ],
+)
+def test_any_other_write_to_the_count_is_reported(write, then):
+    table = Numbers()
+    wp.launch(push_runs, 4, [table.rows])
+    write(table.count)
+    if then == "push":
+        wp.launch(push_runs, 4, [table.rows])
+    elif then == "clear":
+        table.clear()
+    with failing("INVALID", "written to the table's count"):
+        table.sync()
+    assert table.sync() == table.count.numpy()[0] == {"nothing": 6, "push": 12, "clear": 0}[then]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_program_agrees_with_a_list(seed):
+    random, limit = np.random.default_rng(seed), 4000
+    table, numbers, refused = Numbers(max_rows=limit), [], 0
+    for step in random.choice(["push", "push", "push", "clear", "zero", "sync", "fill"], 60):
+        room = limit - len(numbers)
+        if step == "push" and not refused:
+            threads = int(random.integers(1, 1 + max(room // 2, 1)))
+            wp.launch(push_runs, threads, [table.rows])
+            numbers += [n for n in range(threads) for _ in range(n % 4)]
+        elif step == "fill" and not refused:
+            for _ in range(2):
+                wp.launch(push_sevens, room + 1, [table.rows])
+            numbers, refused = numbers + [7] * room, room + 2
+        elif step in ("clear", "zero"):
+            table.clear() if step == "clear" else table.count.zero_()
+            numbers = []
+        elif step == "sync" and refused:
+            with failing("FULL", f"{refused} rows were refused"):
+                table.sync()
+            refused = 0
+        elif step == "sync":
+            assert sorted(table.view("number").numpy()) == sorted(numbers)
+        assert totals(table) == [sum(numbers)] * 2
+    with failing("FULL", f"{refused} rows") if refused else contextlib.nullcontext():
+        table.close()
+
+
+@pytest.mark.parametrize(("name", "value"), [("requires_grad", True), ("grad", "an array")])
+def test_a_column_refuses_a_gradient(name, value):
+    with pytest.raises(TypeError, match="no gradient"):
+        setattr(Numbers(max_rows=10).number, name, value)
 
 
 @pytest.mark.parametrize(
@@ -205,6 +363,15 @@ def test_the_rows_keep_their_table():
     wp.launch(push_runs, 4, [rows])
     wp.launch(add_up, THREADS, [rows, total])
     assert total.numpy()[0] == 1 + 4 + 9
+
+
+def test_the_count_keeps_its_table():
+    table = Numbers()
+    wp.launch(push_runs, 4, [table.rows])
+    count = table.count
+    del table
+    gc.collect()
+    assert count.numpy()[0] == 6
 
 
 def test_a_backward_pass_pushes_nothing_again():
