@@ -43,6 +43,8 @@ dist_pytransformers_DATA = \
 pywarpdir = $(pypackagedir)/warp
 dist_pywarp_DATA = \
 	bindings/python/gpuvec/warp/__init__.py \
+	bindings/python/gpuvec/warp/_arrays.py \
+	bindings/python/gpuvec/warp/_private.py \
 	bindings/python/gpuvec/warp/_source.py \
 	bindings/python/gpuvec/warp/_storage.py
 
