@@ -29,6 +29,7 @@ template <class ItemType> __device__ inline bool gpuvec_push(gpuvec_sink sink, c
         return false;
     size_t position = gpuvec_detail::take_one_in_warp(sink);
 
+    gpuvec_detail::guard_callers_shuffles();
     if (!gpuvec_detail::secure_slots(sink, position, 1))
         return false;
     gpuvec_detail::copy_item(sink.data, position, item);
@@ -37,9 +38,6 @@ template <class ItemType> __device__ inline bool gpuvec_push(gpuvec_sink sink, c
 
 // Returns the index of `count` adjacent rows for the caller to fill, in every column, or
 // GPUVEC_REFUSED. Any thread in any branch may call it, and a warp's calls share one atomic.
-//
-// So let each thread claim for itself. To claim in one lane and shuffle the result round a group
-// gains nothing, and rests on the compiler: see CAVEATS in gpuvec_claim(3).
 __device__ inline size_t gpuvec_claim_index(gpuvec_sink sink, size_t count)
 {
     if (count == 0)
@@ -69,8 +67,8 @@ template <class ItemType> __device__ inline ItemType *gpuvec_claim(gpuvec_sink s
 }
 
 // As gpuvec_claim_index(), but the rows lie in the order of the blocks, and then of their threads.
-// Every thread of the launch calls it once, after a gpuvec_push_order() on the host, and nothing
-// else pushes to the sink meanwhile.
+// Every thread of the launch calls it once, after a gpuvec_push_order() on the host. Nothing else
+// may push to the sink meanwhile: the host gets an error if that gave a row to two claims.
 __device__ inline size_t gpuvec_claim_ordered(gpuvec_sink sink, size_t count)
 {
     // Apart, so that a call for another sink can write the one while stragglers read the other.
@@ -96,6 +94,7 @@ __device__ inline size_t gpuvec_claim_ordered(gpuvec_sink sink, size_t count)
     }
     __syncthreads();
 
+    gpuvec_detail::guard_callers_shuffles();
     if (warp_starts[here.warp_rank] == GPUVEC_REFUSED)
         return GPUVEC_REFUSED;
     size_t from = warp_starts[here.warp_rank] + (through - counted);
@@ -135,6 +134,7 @@ __device__ inline bool gpuvec_push_block(gpuvec_sink sink, const ItemType (&item
     }
     __syncthreads();
 
+    gpuvec_detail::guard_callers_shuffles();
     size_t from = warp_starts[here.warp_rank];
     if (from == GPUVEC_REFUSED || count == 0)
         return from != GPUVEC_REFUSED;
@@ -252,6 +252,7 @@ template <class ItemType, int RoomCount> struct gpuvec_buffer {
             claim_for_block(sink);
         __syncthreads();
 
+        gpuvec_detail::guard_callers_shuffles();
         bool kept = !spoilt;
         if (all_secured) {
             gpuvec_detail::copy_by_block(
@@ -269,7 +270,7 @@ template <class ItemType, int RoomCount> struct gpuvec_buffer {
   private:
     __device__ void overflow(const gpuvec_sink &sink, const ItemType &item)
     {
-        atomicMin(&pushed, static_cast<unsigned>(RoomCount)); // lest it wrap
+        atomicMin(&pushed, static_cast<unsigned>(RoomCount)); // so that it never wraps
         if (!gpuvec_push(sink, item))
             atomicOr(&refusals, 1U);
     }

@@ -13,7 +13,7 @@ struct gv_report gv_report_read(struct gv_channel *channel)
     /* Only a kernel that is still running, on some other stream, leaves the end past the limit. */
     size_t size = gv_min(counters->cut ? counters->cut - 1 : end, channel->pace.limit);
 
-    channel->troubles |= counters->troubles;
+    channel->troubles |= counters->troubles | (counters->overlap ? GPUVEC_SINK_OVERLAPPED : 0);
     return (struct gv_report){
         .size = size,
         .refused = end - size + counters->excess + counters->mismatched - channel->reported,
@@ -79,6 +79,10 @@ static gpuvec_status explain_refusal(const struct gv_channel *channel,
 
 static gpuvec_status judge(const struct gv_channel *channel, const struct gv_report *report)
 {
+    if (channel->troubles & GPUVEC_SINK_OVERLAPPED)
+        return gv_fail(GPUVEC_ERR_INVALID,
+                       "some rows were given to two claims, and hold wrong values: nothing else "
+                       "may push while a kernel claims in order, so move that to another launch");
     if (report->mismatched)
         return gv_fail(GPUVEC_ERR_INVALID,
                        "%zu items were not stored, as their size is not the element size, %zu",

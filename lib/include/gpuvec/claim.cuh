@@ -117,16 +117,18 @@ __device__ inline word64 take_slots(const gpuvec_sink &sink, word64 count)
 // Waiting splits a warp into groups, which may meet again between this call and a shuffle over its
 // result. ptxas guards a shuffle against that only if it thinks that the mask can differ by lane,
 // and after a kernel's last branch it thinks that a match of equal values cannot. Lanes then read
-// from another group's leader, and items are lost. Hence the zero.
+// from another group's leader, and items are lost. Adding a zero that seems to differ by lane
+// makes it guard the shuffle.
 __device__ inline unsigned lanes_with_sink(const gpuvec_sink &sink)
 {
     return __match_any_sync(__activemask(),
                             reinterpret_cast<word64>(sink.counters) + zero_by_lane());
 }
 
-// Gets the same guard for the caller's own shuffles, in case one lane claims for its group. A loop
-// without an end, though never entered, hides from ptxas where the caller's branches meet again.
-// A trap would do so only from CUDA 12.4 on.
+// Makes ptxas guard the caller's own shuffles in the same way, as their masks may have been taken
+// before the wait. Every public call that can wait calls this. A loop without an end, though never
+// entered, hides from ptxas where the caller's branches meet again. A trap would do so only from
+// CUDA 12.4 on.
 __device__ inline void guard_callers_shuffles()
 {
     if (zero_by_lane()) {

@@ -107,6 +107,20 @@ __device__ inline word64 take_turn(const gpuvec_sink &sink, word64 *turn, bool i
     return found == 0 ? posted : turn_is_void;
 }
 
+// Adds a block's slots to the counter, and notices other claims that got the same slots.
+//
+// Blocks reach the counter in any order, so it may stand before or after a block's own slots. Those
+// distances, each times the block's count, add up to zero over a launch, as two blocks that swap
+// places move by each other's counts. A claim of another kind raises the counter for all blocks
+// that come after it, and so leaves a sum above zero.
+__device__ inline void count_ordered_slots(const gpuvec_sink &sink, word64 from, word64 total)
+{
+    word64 distance = take_slots(sink, total) - from;
+
+    if (distance != 0)
+        atomicAdd(&sink.counters->overlap, distance * total);
+}
+
 // Takes `total` slots for this block, after those of the blocks before it, and returns the first,
 // or no_slot. One whole warp of the block calls it, once, and must then secure the slots.
 __device__ inline word64 take_in_order(const gpuvec_sink &sink, const block_place &here,
@@ -129,8 +143,10 @@ __device__ inline word64 take_in_order(const gpuvec_sink &sink, const block_plac
         else if (posted != turn_is_void && own != 0)
             post_on_device(turns + own,
                            from == no_slot ? turn_is_void : turn_has_end | (from + total));
-        if (total != 0)
-            atomicAdd(taken ? &sink.counters->claimed : &sink.counters->excess, total);
+        if (total != 0 && taken)
+            count_ordered_slots(sink, from, total);
+        else if (total != 0)
+            atomicAdd(&sink.counters->excess, total);
     }
     return taken ? from : no_slot;
 }

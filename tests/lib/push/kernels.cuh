@@ -142,6 +142,42 @@ __device__ inline bool push_in_group(const gpuvec_sink &sink, unsigned n)
     return slots;
 }
 
+// Whether a shuffle after the call, over the group from before it, reads from that group's leader.
+template <class Call> __device__ inline bool shuffles_after(Call call)
+{
+    unsigned group = __activemask();
+    int leader = __ffs(static_cast<int>(group)) - 1;
+    bool kept = call();
+
+    return __shfl_sync(group, kept ? threadIdx.x % 32 : 32, leader) ==
+           static_cast<unsigned>(leader);
+}
+
+__device__ inline bool push_then_shuffle(const gpuvec_sink &sink, unsigned n)
+{
+    return shuffles_after([&] { return gpuvec_push(sink, n); });
+}
+
+// All but one of a block's items overflow the buffer, and so may wait.
+__global__ static void offer_overflow(offer o)
+{
+    __shared__ gpuvec_buffer<unsigned, 1> buffer;
+    unsigned first = o.first + thread_in_grid() * DENSE_SITES;
+
+    buffer.open();
+#pragma unroll
+    for (unsigned i = 0; i < DENSE_SITES; i++) {
+        auto push = [&] {
+            buffer.push(o.sinks[0], first + i);
+            return true;
+        };
+
+        if (chosen(o, first + i))
+            judge(o, first + i, shuffles_after(push));
+    }
+    buffer.flush(o.sinks[0]);
+}
+
 __global__ static void claim_bytes(offer o)
 {
     judge(o, thread_in_grid(), gpuvec_claim<char>(o.sinks[0], o.count));
@@ -216,6 +252,19 @@ __global__ static void claim_bytes_in_order(offer o)
         judge(o, thread_in_grid(), gpuvec_claim_ordered(o.sinks[0], o.count) != GPUVEC_REFUSED);
 }
 
+__global__ static void claim_bytes_mixed(offer o)
+{
+    if (block_in_grid() == 1 && thread_in_block() == 0) {
+        const auto *first_turn = o.sinks[0].counters->order.turns;
+
+        for (unsigned tries = 0; tries < 1000000 && !gpuvec_detail::peek_on_device(first_turn);
+             tries++)
+            __nanosleep(1000);
+        gpuvec_claim_index(o.sinks[0], 1);
+    }
+    judge(o, thread_in_grid(), gpuvec_claim_ordered(o.sinks[0], o.count) != GPUVEC_REFUSED);
+}
+
 __global__ static void truncate_sink(offer o)
 {
     size_t *sizes = reinterpret_cast<size_t *>(o.verdicts);
@@ -255,6 +304,10 @@ template <class T> static kernel_type *kernel_for_items(push_call call)
         return offer_densely<push_item>;
     case BY_GROUP_DENSELY:
         return offer_densely<push_in_group>;
+    case BY_ITEM_IN_GROUP:
+        return offer_densely<push_then_shuffle>;
+    case BY_BUFFER_IN_GROUP:
+        return offer_overflow;
     case CLAIM_BYTES:
         return claim_bytes;
     case PUSH_ONES:
@@ -269,6 +322,8 @@ template <class T> static kernel_type *kernel_for_items(push_call call)
         return offer_densely<push_at_index>;
     case CLAIM_BYTES_IN_ORDER:
         return claim_bytes_in_order;
+    case CLAIM_BYTES_MIXED:
+        return claim_bytes_mixed;
     case TRUNCATE:
         return truncate_sink;
     case SPLIT:

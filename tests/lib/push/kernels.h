@@ -21,11 +21,14 @@ enum push_call {
     /* From DENSE_SITES places in each thread, and only in 1 word. */
     BY_ITEM_DENSELY,
     BY_INDEX_DENSELY,
-    BY_GROUP_DENSELY, /* one lane claims for those beside it */
+    BY_ITEM_IN_GROUP,   /* the lanes that are together before the call shuffle after it, */
+    BY_BUFFER_IN_GROUP, /* and a wrong shuffle is written down as a refusal */
+    BY_GROUP_DENSELY,   /* one lane claims for those beside it */
 
     /* These offer no numbers. */
     CLAIM_BYTES,          /* every thread claims `count` and writes nothing; a verdict for each */
     CLAIM_BYTES_IN_ORDER, /* the same, but block `absent` - 1 leaves without claiming */
+    CLAIM_BYTES_MIXED,    /* in order, but block 1 first makes an ordinary claim, after block 0 */
     PUSH_ONES,            /* 16 bytes of 1 from each thread */
     TRUNCATE,             /* to `count`; the sizes before and after go to `verdicts`, as size_t */
     SPLIT,                /* for each word n of the second sink, 2n and 2n + 1 in order */

@@ -83,8 +83,36 @@ START_TEST(a_block_that_never_claims_ends_the_output)
 }
 END_TEST
 
+START_TEST(other_claims_may_come_between_ordered_launches_but_not_within_one)
+{
+    struct claimers c = begin(PATIENT_MS);
+
+    for (unsigned round = 0; round < 4; round++) {
+        c.offer.call = round % 2 ? CLAIM_BYTES : CLAIM_BYTES_IN_ORDER;
+        EQUAL(claim(&c, 9, 9), 9 * THREADS);
+    }
+    OK(gpuvec_push_sync(c.v, NULL, NULL));
+
+    c.offer.call = CLAIM_BYTES_MIXED;
+    claim(&c, 9, 9);
+    c.offer.call = CLAIM_BYTES_IN_ORDER;
+    claim(&c, 9, 9);
+    FAILS(gpuvec_push_sync(c.v, NULL, NULL), GPUVEC_ERR_INVALID);
+    SAYS("two claims");
+
+    EQUAL(claim(&c, 9, 9), 9 * THREADS);
+    OK(gpuvec_push_sync(c.v, NULL, NULL));
+    c.offer.call = CLAIM_BYTES_MIXED;
+    claim(&c, 2, 2);
+    FAILS(gpuvec_push_end(c.v, NULL, NULL), GPUVEC_ERR_INVALID);
+    destroy(c.v);
+    destroy(c.verdicts);
+}
+END_TEST
+
 void add_order_tests(void)
 {
     ADD_PUSH_TESTS("order", "threads", each_launch_must_be_announced_with_all_its_blocks,
-                   a_block_that_never_claims_ends_the_output);
+                   a_block_that_never_claims_ends_the_output,
+                   other_claims_may_come_between_ordered_launches_but_not_within_one);
 }

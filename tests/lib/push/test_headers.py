@@ -140,15 +140,55 @@ __global__ void kernel(gpuvec_sink sink, const unsigned *words)
 """
 
 
-def test_every_shuffle_of_a_push_has_the_strong_guard(tmp_path):
-    """Which first checks, with REDUX, that the lanes agree on the mask: see lanes_with_sink()."""
+def machine_code(folder, text):
     disassembler = shutil.which("nvdisasm")
     if not disassembler:
         pytest.skip("this toolkit has no nvdisasm")
-    (tmp_path / "kernel.cu").write_text(LAST_OF_SEVERAL_SITES)
-    subprocess.run([*NVCC, "-arch=sm_90", "-cubin", "kernel.cu"], cwd=tmp_path, check=True)
-    code = subprocess.check_output([disassembler, "-c", tmp_path / "kernel.cubin"], text=True)
-    fast_path = code.split("WARPSYNC.COLLECTIVE")[0]
+    (folder / "kernel.cu").write_text(text)
+    subprocess.run([*NVCC, "-arch=sm_90", "-cubin", "kernel.cu"], cwd=folder, check=True)
+    code = subprocess.check_output([disassembler, "-c", folder / "kernel.cubin"], text=True)
+    return code.split("WARPSYNC.COLLECTIVE")[0]  # What follows serves lanes that are apart.
+
+
+def test_every_shuffle_of_a_push_has_the_strong_guard(tmp_path):
+    """Which first checks, with REDUX, that the lanes agree on the mask: see lanes_with_sink()."""
+    fast_path = machine_code(tmp_path, LAST_OF_SEVERAL_SITES)
     sites = fast_path.split("MATCH.ANY.U64")[1:]
     assert len(sites) >= 3
     assert all("REDUX" in site.split("SHFL")[0] for site in sites)
+
+
+SHUFFLE_AFTER_CALL = """
+#include <gpuvec.cuh>
+
+__shared__ gpuvec_buffer<unsigned, 9> gathered;
+
+__global__ void kernel(gpuvec_sink sink, gpuvec_dict_sink dictionary, unsigned *words)
+{
+#pragma unroll
+    for (unsigned i = 0; i < 2; i++) {
+        if (unsigned word = words[threadIdx.x * 2 + i]) {
+            unsigned group = __activemask();
+
+            CALL;
+            words[threadIdx.x * 2 + i] = __shfl_xor_sync(group, word, 5);
+        }
+    }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "word += gpuvec_push(sink, word)",
+        "word += gpuvec_claim_index(sink, 1)",
+        "word += gpuvec_insert(dictionary, word)",
+        "gathered.push(sink, word)",
+    ],
+)
+def test_a_callers_shuffle_after_a_wait_has_the_strong_guard(tmp_path, call):
+    text = SHUFFLE_AFTER_CALL.replace("CALL", call)
+    *sites, _ = machine_code(tmp_path, text).split("SHFL.BFLY")
+    assert len(sites) == 2
+    assert all("REDUX.OR" in site.split("BRA.DIV")[-2] for site in sites)
