@@ -38,8 +38,8 @@ gpuvec_status gpuvec_set_size(gpuvec *v, size_t count)
         return status;
     if (count > v->capacity)
         return gv_fail(GPUVEC_ERR_INVALID,
-                       "a size of %zu passes the capacity of %zu; call gpuvec_reserve() first",
-                       count, v->capacity);
+                       "a size of %zu passes the capacity of %zu; reserve more first", count,
+                       v->capacity);
     v->size = count;
     return GPUVEC_OK;
 }

@@ -10,8 +10,9 @@ gpuvec_status gv_array_check_range(const gpuvec *v, size_t first, size_t count)
 {
     if (first <= v->size && count <= v->size - first)
         return GPUVEC_OK;
-    return gv_fail(GPUVEC_ERR_INVALID, "%zu elements from index %zu pass the array's size of %zu",
-                   count, first, v->size);
+    return gv_fail(GPUVEC_ERR_INVALID,
+                   "a range of %zu from index %zu passes the array's size of %zu", count, first,
+                   v->size);
 }
 
 /* Admits a copy between the elements from `first` and the caller's memory at `other`. */

@@ -28,19 +28,18 @@ gpuvec_status gv_growth_check(const gpuvec *v, size_t count)
                        v->element_size);
     if (v->policy.max_size)
         return gv_fail(GPUVEC_ERR_FULL,
-                       "%zu elements pass the array's maximum of %zu; raise "
-                       "gpuvec_options_set_max_size()",
-                       count, v->max_size);
+                       "a size of %zu passes the maximum of %zu that was set for it", count,
+                       v->max_size);
     if (v->short_of_addresses)
-        return gv_fail(GPUVEC_ERR_NO_MEMORY,
-                       "%zu bytes are needed, and the array has addresses for %zu, because other "
-                       "arrays had taken most of them; give large arrays a maximum with "
-                       "gpuvec_options_set_max_size(), or create them first",
-                       count * v->element_size, v->max_size * v->element_size);
+        return gv_fail(
+            GPUVEC_ERR_NO_MEMORY,
+            "%zu bytes are needed, and the array has addresses for %zu, because other "
+            "arrays had taken most of them; give large arrays a maximum size, or create them first",
+            count * v->element_size, v->max_size * v->element_size);
     if (v->policy.spills)
         return gv_fail(GPUVEC_ERR_NO_MEMORY,
                        "%s: out of memory: %zu bytes are needed, and the device and the host "
-                       "together may hold %zu; raise gpuvec_options_set_spill()",
+                       "together may hold %zu; raise the limits for spilling",
                        v->device->facts.name, count * v->element_size,
                        v->max_size * v->element_size);
     return gv_fail(GPUVEC_ERR_NO_MEMORY,

@@ -27,18 +27,18 @@ static gpuvec_status check_options(const gpuvec_options *options, size_t element
         return gv_fail(GPUVEC_ERR_INVALID, "the element size is 0");
     if (options->policy.max_size > MAX_BYTES / element_size)
         return gv_fail(GPUVEC_ERR_INVALID,
-                       "a maximum of %zu elements of %zu bytes is too large; 0 stands for the "
-                       "device's memory",
+                       "a maximum size of %zu, at %zu bytes each, is too large; without one the "
+                       "array may fill the device",
                        options->policy.max_size, element_size);
     if (shared && options->policy.spills)
         return gv_fail(GPUVEC_ERR_INVALID, "a shared array cannot spill, because its readers "
                                            "map the device's memory alone");
     if ((shared || options->policy.spills) && options->storage != GPUVEC_STORAGE_MAPPED &&
         options->storage != GPUVEC_STORAGE_MAPPED_OR_MOVING)
-        return gv_fail(GPUVEC_ERR_INVALID,
-                       "an array that moves cannot %s, as that needs fixed addresses; use "
-                       "GPUVEC_STORAGE_MAPPED",
-                       shared ? "be shared" : "spill");
+        return gv_fail(
+            GPUVEC_ERR_INVALID,
+            "an array that moves cannot %s, as that needs fixed addresses; use mapped storage",
+            shared ? "be shared" : "spill");
     return GPUVEC_OK;
 }
 
@@ -89,7 +89,7 @@ static gpuvec_status open_store(gpuvec *v, const gpuvec_options *options)
 
     if (plan.traits.spills && plan.max_bytes < v->element_size)
         return gv_fail(GPUVEC_ERR_INVALID,
-                       "the limits of gpuvec_options_set_spill() leave room for no element, once "
+                       "the limits for spilling leave no room, once "
                        "they are rounded down to multiples of %zu bytes",
                        v->device->granularity);
     v->max_size = v->policy.max_size ? v->policy.max_size : plan.max_bytes / v->element_size;
@@ -106,14 +106,9 @@ static gpuvec_status open_store(gpuvec *v, const gpuvec_options *options)
         return gv_moving_open(v->device, options->memory, &v->store);
     }
     if (status == GPUVEC_ERR_NO_MEMORY)
-        return gv_fail(status,
-                       "%s; lower gpuvec_options_set_max_size(), or let the array move with "
-                       "GPUVEC_STORAGE_MAPPED_OR_MOVING",
+        return gv_fail(status, "%s; set a lower maximum size, or in C allow moving storage",
                        gpuvec_last_error());
-    return gv_fail(status,
-                   "%s; let the array move with "
-                   "gpuvec_options_set_storage(GPUVEC_STORAGE_MAPPED_OR_MOVING)",
-                   gpuvec_last_error());
+    return gv_fail(status, "%s; in C, moving storage needs no mapping", gpuvec_last_error());
 }
 
 gpuvec_status gpuvec_create(gpuvec **out, gpuvec_device *device, size_t element_size,

@@ -25,8 +25,7 @@ gpuvec_status gv_array_at_rest(const gpuvec *v, const char *caller)
     if (!v)
         return refuse_null(caller);
     if (v->channel)
-        return gv_fail(GPUVEC_ERR_INVALID, "%s: a push is open; call gpuvec_push_end() first",
-                       caller);
+        return gv_fail(GPUVEC_ERR_INVALID, "%s: a push is open; end it first", caller);
     return GPUVEC_OK;
 }
 
@@ -35,8 +34,7 @@ gpuvec_status gv_array_usable(const gpuvec *v, const char *caller)
     if (!v)
         return refuse_null(caller);
     if (v->suspended)
-        return gv_fail(GPUVEC_ERR_INVALID, "%s: the array is suspended; call gpuvec_resume() first",
-                       caller);
+        return gv_fail(GPUVEC_ERR_INVALID, "%s: the array is suspended; resume it first", caller);
     return v->store->kind->grows_in_place ? v->store->kind->ready(v->store) : GPUVEC_OK;
 }
 
@@ -56,7 +54,7 @@ gpuvec_status gv_array_removable(const gpuvec *v, size_t first, const char *call
     if (first >= v->floor)
         return GPUVEC_OK;
     return gv_fail(GPUVEC_ERR_INVALID,
-                   "%s: %zu elements are published, and readers may be using them", caller,
+                   "%s: the first %zu rows are published, and readers may be using them", caller,
                    v->floor);
 }
 
@@ -75,9 +73,9 @@ gpuvec_status gpuvec_suspend(gpuvec *v, gpuvec_contents contents, gpuvec_stream 
     if (status)
         return status;
     if (!v->store->kind->grows_in_place)
-        return gv_fail(GPUVEC_ERR_UNSUPPORTED,
-                       "an array that moves cannot keep its addresses without its memory; create "
-                       "it with GPUVEC_STORAGE_MAPPED");
+        return gv_fail(
+            GPUVEC_ERR_UNSUPPORTED,
+            "an array that moves cannot keep its addresses without its memory; use mapped storage");
     status = gpuvec_sync(v->device, stream);
     if (!status)
         status = v->store->kind->suspend(v->store, contents, v->capacity * v->element_size, stream);
@@ -109,7 +107,7 @@ gpuvec_status gpuvec_grant(gpuvec *v, gpuvec_device *peer)
         return GPUVEC_OK;
     if (!v->device->runs_kernels || !peer->runs_kernels)
         return gv_fail(GPUVEC_ERR_UNSUPPORTED, "only one GPU can grant memory to another; "
-                                               "gpuvec_read() copies between a GPU and the CPU");
+                                               "read the array to bring it to the CPU");
     if (!v->store->kind->grows_in_place)
         return gv_fail(GPUVEC_ERR_UNSUPPORTED,
                        "an array that moves takes no grant; cudaDeviceEnablePeerAccess() serves");

@@ -88,14 +88,17 @@ gpuvec_status gv_gpu_enter(struct gv_gpu *gpu, struct gv_scope *scope)
         return gv_driver_start();
     if (result && !gv_gpu_was_reset(&gpu->device)) {
         gv_driver_fail(result, gpu->device.facts.name, "go on, because its context is lost");
-        return gv_fail(GPUVEC_ERR_DRIVER, "%s; restart the program", gpuvec_last_error());
+        return gv_fail(GPUVEC_ERR_DRIVER,
+                       "%s; restart the program. One cause is a kernel that goes past an array's "
+                       "end, as through a view of more rows than there are",
+                       gpuvec_last_error());
     }
     result = enter(gpu, scope);
     if (result && gpu->reset)
-        return gv_fail(GPUVEC_ERR_DRIVER,
-                       "%s was reset, as by cudaDeviceReset(); destroy its arrays, and open it "
-                       "again",
-                       gpu->device.facts.name);
+        return gv_fail(
+            GPUVEC_ERR_DRIVER,
+            "%s was reset, as by cudaDeviceReset(); close all that is open on it, and begin again",
+            gpu->device.facts.name);
     return report(gpu, result, "enter its context");
 }
 

@@ -166,11 +166,10 @@ static gpuvec_status check_traits(struct gv_gpu *gpu, struct gv_traits traits)
     if (!refuses(result) || gv_gpu_lost(&gpu->device))
         return status;
     return gv_fail(GPUVEC_ERR_UNSUPPORTED, "%s cannot %s", gpu->device.facts.name,
-                   traits.spills
-                       ? "map the host's memory, which takes a driver for CUDA 12.2 or "
-                         "newer; GPUVEC_STORAGE_MANAGED would keep all of the array there"
-                       : "share memory through descriptors; cudaIpcGetMemHandle() can "
-                         "share an array in GPUVEC_STORAGE_MOVING while it does not grow");
+                   traits.spills ? "map the host's memory, which takes a driver for CUDA 12.2 or "
+                                   "newer; in C, managed storage would keep all of the array there"
+                                 : "share memory through descriptors; cudaIpcGetMemHandle() can "
+                                   "share moving storage while it does not grow");
 }
 
 /*

@@ -36,8 +36,8 @@ gpuvec_status gv_gpu_admit(gpuvec_device *device, gpuvec_stream stream)
         GV_IN_CONTEXT(device, ask_capturing(stream, &capturing), "use the stream");
 
     if (!status && capturing)
-        return gv_fail(GPUVEC_ERR_UNSUPPORTED, "the stream is being captured, and only arithmetic, "
-                                               "fills and gpuvec_push_order() can be");
+        return gv_fail(GPUVEC_ERR_UNSUPPORTED,
+                       "the stream is being captured, and this call cannot be a part of a graph");
     return status;
 }
 

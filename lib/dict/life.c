@@ -21,8 +21,7 @@ gpuvec_status gv_dict_check(const gpuvec_dict *d, const char *caller)
 gpuvec_status gv_dict_at_rest(const gpuvec_dict *d, const char *caller)
 {
     if (d && d->keys->channel)
-        return gv_fail(GPUVEC_ERR_INVALID, "%s: a push is open; call gpuvec_dict_push_end() first",
-                       caller);
+        return gv_fail(GPUVEC_ERR_INVALID, "%s: a push is open; end it first", caller);
     return gv_dict_check(d, caller);
 }
 

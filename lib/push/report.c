@@ -34,8 +34,7 @@ static void explain_lateness(const struct gv_channel *channel)
         gv_explain("the host was too busy to turn to this array for %lld ms", absence_ms);
     else
         gv_explain("a kernel gave up after %u ms", channel->timeout_ms);
-    gv_explain("memory was not mapped in time: %s; reserve more first, or raise "
-               "gpuvec_options_set_push_timeout()",
+    gv_explain("memory was not mapped in time: %s; reserve more first, or raise the push timeout",
                gpuvec_last_error());
 }
 
@@ -62,11 +61,11 @@ static gpuvec_status explain_refusal(const struct gv_channel *channel,
     if (channel->troubles & GPUVEC_SINK_BLOCK_LATE)
         gv_explain(
             "a block did not make its ordered claim in time; every thread of the launch must "
-            "make one, and slow blocks need a higher gpuvec_options_set_push_timeout()");
+            "make one, and slow blocks need a higher push timeout");
     else if (channel->troubles & GPUVEC_SINK_KEY_LATE)
         gv_explain(
             "a new key's start function did not return in time; it must not insert, or wait for "
-            "other threads, and a slow one needs a higher gpuvec_options_set_push_timeout()");
+            "other threads, and a slow one needs a higher push timeout");
     else if (channel->pace.cause[0])
         gv_explain("%s", channel->pace.cause);
     else if (channel->live && channel->troubles & GPUVEC_SINK_TIMED_OUT)
@@ -89,8 +88,8 @@ static gpuvec_status judge(const struct gv_channel *channel, const struct gv_rep
                        report->mismatched, channel->item_bytes);
     if (channel->troubles & GPUVEC_SINK_UNPREPARED)
         return gv_fail(GPUVEC_ERR_INVALID,
-                       "%zu items were refused: each launch that claims in order needs a "
-                       "gpuvec_push_order() of its own, for at least as many blocks",
+                       "%zu items were refused: each launch that claims in order must first be "
+                       "announced to the push, with at least its number of blocks",
                        report->refused);
     if (channel->troubles & GPUVEC_SINK_BELOW_FLOOR)
         return gv_fail(GPUVEC_ERR_INVALID,

@@ -189,8 +189,8 @@ gpuvec_status gv_client_check_device(const struct gv_client *client, gpuvec_devi
     if (status)
         return status;
     if (index == GPUVEC_DEVICE_CPU)
-        return gv_fail(GPUVEC_ERR_UNSUPPORTED,
-                       "%s: the array is on the CPU; attach with GPUVEC_DEVICE_CPU", client->path);
+        return gv_fail(GPUVEC_ERR_UNSUPPORTED, "%s: the array is on the CPU; attach it there",
+                       client->path);
     if (device->index != GPUVEC_DEVICE_CPU)
         status = device->backend->reaches(device, index, &reaches);
     if (status || reaches)

@@ -271,7 +271,7 @@ gpuvec_status gpuvec_private_await(const gpuvec *v, size_t count, unsigned int m
         return gv_fail(GPUVEC_ERR_INVALID, "gpuvec_follow: the array is NULL");
     reader = reader_of(v);
     if (!reader)
-        return gv_fail(GPUVEC_ERR_INVALID, "gpuvec_follow: the array is not from gpuvec_attach()");
+        return gv_fail(GPUVEC_ERR_INVALID, "gpuvec_follow: the array was not attached as a reader");
     if (!reader->client.socket.open)
         return gv_fail(GPUVEC_ERR_INVALID,
                        "gpuvec_follow: the array was attached before a fork(); attach again");

@@ -87,8 +87,9 @@ gpuvec_status gpuvec_publish(gpuvec *v, gpuvec_stream stream)
     if (!v)
         return gv_fail_null("the array");
     if (!v->share)
-        return gv_fail(GPUVEC_ERR_INVALID, "gpuvec_publish: the array is not shared; create it "
-                                           "with gpuvec_options_set_shared()");
+        return gv_fail(
+            GPUVEC_ERR_INVALID,
+            "gpuvec_publish: the array is not shared; give it a socket's path when it is created");
     if (v->read_only)
         return gv_fail(GPUVEC_ERR_INVALID,
                        "gpuvec_publish: only the process that created the array can publish");

@@ -68,7 +68,7 @@ static gpuvec_status place_on_host(struct gv_mapped *mapped, size_t from, size_t
     if (spilled > mapped->plan.host_bytes)
         return gv_fail(GPUVEC_ERR_NO_MEMORY,
                        "%s: out of memory: %zu bytes would have to spill to the host, and %zu "
-                       "may; raise gpuvec_options_set_spill()",
+                       "may; raise the limits for spilling",
                        mapped->store.device->facts.name, spilled, mapped->plan.host_bytes);
     status = from < to ? gv_host_afford(to - from, "spill") : GPUVEC_OK;
     return status ? status : add_pieces(mapped, from, to, true);

@@ -61,3 +61,12 @@ def test_the_check_refuses_an_include_upwards_or_sideways():
     assert not allowed(Path("lib/push/x.c"), Path("lib/share/x.h"))
     assert not allowed(Path("lib/cpu/x.c"), Path("lib/cuda/x.h"))
     assert not allowed(Path("lib/x.c"), Path("src/base/x.h"))
+
+
+def test_no_advice_in_a_message_is_for_c_alone():
+    """Every binding shows the library's messages as they are, but for a function's name in front."""
+    code = "".join(path.read_text() for path in TOP.glob("lib/**/*.c"))
+    code = re.sub(r'"\s+"|_Static_assert[^;]*|/\*.*?\*/', "", code, flags=re.DOTALL)
+    messages = re.findall(r'"((?:[^"\\\n]|\\.)*)"', code)
+    assert len(messages) > 200
+    assert [text for text in messages if re.search(r"[;,] .*(gpuvec|GPUVEC)_", text)] == []

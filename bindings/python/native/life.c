@@ -274,7 +274,7 @@ static gpuvec_status attach(struct gv_call *call)
 static gpuvec_status view(struct gv_call *call)
 {
     if (gpuvec_state_of(call->array->v) == GPUVEC_STATE_SUSPENDED)
-        return gv_refuse(call, GPUVEC_ERR_INVALID, "the array is suspended; call resume() first");
+        return gv_refuse(call, GPUVEC_ERR_INVALID, "the array is suspended; resume it first");
     return add_handle(call, call->array, gv_min(call->n[0], gpuvec_size(call->array->v)));
 }
 

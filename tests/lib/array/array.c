@@ -98,8 +98,8 @@ START_TEST(creation_holds_no_memory_or_says_what_would_help)
     FAILS(gpuvec_create(&v, device(), 0, NULL), GPUVEC_ERR_INVALID);
     FAILS(try_array(&v, 8, vast), GPUVEC_ERR_INVALID);
     FAILS(try_array(&v, 1, vast), GPUVEC_ERR_NO_MEMORY);
-    SAYS("gpuvec_options_set_max_size");
-    SAYS("GPUVEC_STORAGE_MAPPED_OR_MOVING");
+    SAYS("maximum");
+    SAYS("moving storage");
     TRUE(!v);
 
     vast.storage = GPUVEC_STORAGE_MAPPED_OR_MOVING;
@@ -188,7 +188,7 @@ START_TEST(the_maximum_is_reached_and_not_passed)
         FAILS(gpuvec_append(v, host, 100, NULL), GPUVEC_ERR_FULL);
         FAILS(gpuvec_resize(v, 1001, NULL), GPUVEC_ERR_FULL);
         FAILS(gpuvec_reserve(v, 1001, NULL), GPUVEC_ERR_FULL);
-        SAYS("gpuvec_options_set_max_size");
+        SAYS("maximum");
         UNCHANGED(v, before);
         OK(gpuvec_append(v, host + 2703, 99, NULL));
         HOLDS(v, host, 1000);

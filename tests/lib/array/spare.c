@@ -181,7 +181,7 @@ START_TEST(ten_thousand_arrays_get_addresses)
     HOLDS(last, "last", 4);
     FAILS(gpuvec_reserve(last, 2 * GV_GIB + 1, NULL), GPUVEC_ERR_NO_MEMORY);
     SAYS("has addresses for 2147483648");
-    SAYS("gpuvec_options_set_max_size");
+    SAYS("maximum size");
     chosen = new_array(1, (struct recipe){.max_size = 64 * GV_GIB});
     EQUAL(gpuvec_private_bytes_reserved(chosen), 64 * GV_GIB);
     destroy(chosen);

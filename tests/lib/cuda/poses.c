@@ -38,7 +38,7 @@ static void expect_fallback(gpuvec_status status)
     gpuvec *v;
 
     FAILS(gpuvec_create(&v, device(), 1, NULL), status);
-    SAYS("GPUVEC_STORAGE_MAPPED_OR_MOVING");
+    SAYS("moving storage");
     v = new_copy((struct recipe){.storage = GPUVEC_STORAGE_MAPPED_OR_MOVING}, "ab", 2);
     EQUAL(gpuvec_storage_kind(v), GPUVEC_STORAGE_MOVING);
     OK(gpuvec_append(v, gpuvec_data(v), 2, NULL));

@@ -14,7 +14,7 @@ START_TEST(a_device_that_cannot_spill_says_what_would_serve)
 
     setenv("GPUVEC_FAKE_HOST_NUMA", _i ? "no" : "refused", 1);
     FAILS(try_spilling(&v, 0, GV_GIB), GPUVEC_ERR_UNSUPPORTED);
-    SAYS("GPUVEC_STORAGE_MANAGED");
+    SAYS("managed storage");
     destroy(new_reserved(1));
 }
 END_TEST

@@ -75,7 +75,7 @@ START_TEST(a_suspended_array_refuses_what_needs_its_memory)
 
     OK(gpuvec_suspend(v, GPUVEC_KEEP, NULL));
     FAILS(gpuvec_append(v, "x", 1, NULL), GPUVEC_ERR_INVALID);
-    SAYS("gpuvec_resume");
+    SAYS("resume it first");
     FAILS(gpuvec_write(v, 0, 1, "x", NULL), GPUVEC_ERR_INVALID);
     FAILS(gpuvec_fill(v, 0, 1, "x", NULL), GPUVEC_ERR_INVALID);
     FAILS(gpuvec_read(v, 0, 1, &byte, NULL), GPUVEC_ERR_INVALID);

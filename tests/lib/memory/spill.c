@@ -83,7 +83,7 @@ START_TEST(both_limits_hold)
         write_words(v, 4);
         before = outline_of(v);
         FAILS(gpuvec_append(v, "x", 1, NULL), GPUVEC_ERR_NO_MEMORY);
-        SAYS("gpuvec_options_set_spill");
+        SAYS("limits for spilling");
         UNCHANGED(v, before);
         EQUAL(gpuvec_bytes_spilled(v), far);
         EQUAL(wrong_words(v, 4), 0);
@@ -104,7 +104,7 @@ START_TEST(an_array_that_moves_cannot_spill)
     OK(gpuvec_options_set_compressible(options, 1));
     OK(gpuvec_options_set_storage(options, GPUVEC_STORAGE_MOVING));
     FAILS(gpuvec_create(&v, device(), 1, options), GPUVEC_ERR_INVALID);
-    SAYS("GPUVEC_STORAGE_MAPPED");
+    SAYS("mapped storage");
     OK(gpuvec_options_set_spill(options, SIZE_MAX, 0));
     OK(gpuvec_create(&v, device(), 1, options));
     gpuvec_options_destroy(options);
@@ -144,7 +144,7 @@ START_TEST(resuming_follows_the_room_that_the_card_has_now)
     spilled = gpuvec_bytes_spilled(v);
     AT_MOST(bytes / 2, spilled);
     FAILS(gpuvec_reserve(v, 3 * bytes, NULL), GPUVEC_ERR_NO_MEMORY);
-    SAYS("gpuvec_options_set_spill");
+    SAYS("limits for spilling");
 
     OK(gpuvec_suspend(v, GPUVEC_KEEP, NULL));
     OK(gpuvec_reserve(hog, gpuvec_size(hog) + bytes / 16, NULL));

@@ -36,7 +36,7 @@ static void expect_unprepared(struct claimers *c, size_t blocks)
 
     EQUAL(count_verdicts(c->verdicts, REFUSED), blocks * THREADS);
     FAILS(gpuvec_push_sync(c->v, &refused, NULL), GPUVEC_ERR_INVALID);
-    SAYS("gpuvec_push_order");
+    SAYS("announced");
     EQUAL(refused, blocks * THREADS);
 }
 

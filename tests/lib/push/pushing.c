@@ -419,7 +419,7 @@ START_TEST(an_open_push_refuses_every_other_change)
     FAILS(gpuvec_fill(v, 0, 1, &word, NULL), GPUVEC_ERR_INVALID);
     FAILS(gpuvec_shrink_to_fit(v, NULL), GPUVEC_ERR_INVALID);
     FAILS(gpuvec_destroy(v, NULL), GPUVEC_ERR_INVALID);
-    SAYS("gpuvec_push_end");
+    SAYS("a push is open");
     HOLDS(v, &word, 1);
 
     TRUE(!shim_push_byte(enter(&kernel)));

@@ -211,7 +211,7 @@ START_TEST(a_device_that_cannot_reach_the_array_is_told_which_can)
 
     OK(gpuvec_create(&on_cpu, cpu, 1, options));
     FAILS(gpuvec_attach(&array, device(), "on-the-cpu"), GPUVEC_ERR_UNSUPPORTED);
-    SAYS("GPUVEC_DEVICE_CPU");
+    SAYS("on the CPU");
     destroy(on_cpu);
     gpuvec_options_destroy(options);
     gpuvec_device_close(cpu);

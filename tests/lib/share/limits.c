@@ -21,7 +21,7 @@ START_TEST(bad_arguments_are_refused)
 
     INVALID(gpuvec_publish(NULL, NULL));
     INVALID(gpuvec_publish(plain, NULL));
-    SAYS("gpuvec_options_set_shared");
+    SAYS("not shared");
     INVALID(gpuvec_publish(reader, NULL));
     INVALID(gpuvec_follow(NULL, 0, 0));
     INVALID(gpuvec_follow(plain, 0, 0));
@@ -192,7 +192,7 @@ START_TEST(other_options_work_or_are_refused_at_creation)
         note("storage %d", kind);
         options = shared_options(PATH);
         OK(gpuvec_options_set_storage(options, (gpuvec_storage)kind));
-        try_combination(options, maps ? NULL : "GPUVEC_STORAGE_MAPPED");
+        try_combination(options, maps ? NULL : "mapped storage");
     }
     note("compression");
     options = shared_options(PATH);

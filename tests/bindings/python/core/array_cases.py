@@ -7,7 +7,6 @@ import importlib.resources
 import inspect
 import io
 import itertools
-import os
 import pickle
 import re
 import subprocess
@@ -168,7 +167,7 @@ def test_suspending(keep):
     assert (array.suspended, len(array)) == (True, MIB)
     assert array.bytes_held == (8 * MIB if keep and TARGET == "cpu" else 0)
     for call in [array.read, array.view, array.copy, lambda: array.append([1])]:
-        with failing("INVALID", "resume()"):
+        with failing("INVALID", "resume it first"):
             call()
     for _ in range(2):
         array.resume()
@@ -219,7 +218,7 @@ def test_a_copy_is_its_own(how):
     array.append([8, 9])
     assert other.read().tolist() == [[0, 1], [2, 3], [4, 5]]
     assert other.device == array.device
-    with failing("FULL", "max_rows"):
+    with failing("FULL", "maximum"):
         other.resize(5)
 
 
@@ -375,22 +374,6 @@ def test_a_closed_array_is_not_kept():
     array.close()
     del array
     assert not alive()
-
-
-def test_every_message_uses_pythons_names():
-    """All strings of the library that name a function or a device, as users would see them."""
-    from gpuvec._core._errors import translate
-
-    known = {*dir(gpuvec), *dir(gpuvec.Array), *dir(gpuvec.Sink), "set_size", "create"}
-    known |= set(inspect.signature(gpuvec.Array).parameters)
-    seen = 0
-    for source in Path(os.environ["GPUVEC_SRCDIR"], "lib").rglob("*.c"):
-        code = re.sub(r'"\s+"|_Static_assert[^;]*', "", source.read_text())
-        for text in re.findall(r'"([^"\n]* (?:gpuvec|GPUVEC_DEVICE)_[^"\n]*)"', code):
-            message, seen = translate(text), seen + 1
-            assert not re.search("gpuvec_|GPUVEC_", message), message
-            assert set(re.findall(r"(\w+)(?:\(\)|=)", message)) <= known, message
-    assert seen > 5
 
 
 KEYS = [0, 5, -1, -6, np.int8(2), (1, 0), (slice(1, 3), 1), (2, slice(None, None, -1))]

@@ -144,7 +144,7 @@ def test_a_copy_has_the_same_rows(clone):
     other = clone(d)
     assert other.insert([[1, 1], [0, 7], [3, -1]]).tolist() == [2, 1, 0]
     assert len(d) == 2
-    with pytest.raises(gpuvec.Error, match="max_rows"):
+    with pytest.raises(gpuvec.Error, match="maximum"):
         other.insert([2, 2])
 
 
@@ -162,7 +162,7 @@ def test_a_push_holds_the_dictionary_and_its_columns():
     values.resize(2)
     with d.push(values) as sink:
         assert len(bytes(sink)) == 128
-        with pytest.raises(gpuvec.Error, match="`with` block"):
+        with pytest.raises(gpuvec.Error, match="a push is open"):
             d.insert(3)
         assert d.find(2) == 1
         d.clear()
