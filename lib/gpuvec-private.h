@@ -34,6 +34,10 @@ gpuvec_status gpuvec_private_prefetch(gpuvec *v, bool to_device, gpuvec_stream s
 /* Adds `count` to the size, growing as gpuvec_resize() does, and writes no element. */
 gpuvec_status gpuvec_private_extend(gpuvec *v, size_t count, gpuvec_stream stream);
 
+/* Raises the size of a mapped array to at least `count`, with no memory to spare but the rounding.
+ */
+gpuvec_status gpuvec_private_grow_exactly(gpuvec *v, size_t count, gpuvec_stream stream);
+
 /*
  * gpuvec_keep_if() on several arrays of one device and size, none of them shared. It waits once, to
  * read the mask, and only queues the moves. All that can run out of memory comes before the first.

@@ -28,6 +28,20 @@ gpuvec_status gpuvec_private_extend(gpuvec *v, size_t count, gpuvec_stream strea
     return status;
 }
 
+gpuvec_status gpuvec_private_grow_exactly(gpuvec *v, size_t count, gpuvec_stream stream)
+{
+    gpuvec_status status = gv_array_changeable(v, "gpuvec_reserve");
+
+    if (status || count <= v->size)
+        return status;
+    /* This frees the pieces that an earlier array left here, which may be larger than we need. */
+    v->store->kind->revert(v->store, &(struct gv_extent){v->store->data, v->store->usable});
+    status = gv_growth_make_room(v, count, false, stream);
+    if (!status)
+        v->size = count;
+    return status;
+}
+
 gpuvec_status gpuvec_set_size(gpuvec *v, size_t count)
 {
     gpuvec_status status = gv_array_changeable(v, __func__);

@@ -123,8 +123,8 @@ gpuvec_status gv_growth_extend(gpuvec *v, size_t needed, size_t spare, enum gv_n
     return store->kind->extend(store, (struct gv_request){bytes, limit, need}, stream);
 }
 
-gpuvec_status gv_growth_begin(gpuvec *v, size_t needed, size_t wanted, struct gv_growth *growth,
-                              gpuvec_stream stream)
+static gpuvec_status begin(gpuvec *v, size_t needed, size_t wanted, enum gv_need need,
+                           struct gv_growth *growth, gpuvec_stream stream)
 {
     size_t bytes = needed * v->element_size, spare = (wanted - needed) * v->element_size;
     size_t usable = v->store->usable;
@@ -141,13 +141,19 @@ gpuvec_status gv_growth_begin(gpuvec *v, size_t needed, size_t wanted, struct gv
          */
         if (allowed < spare)
             spare = usable > bytes + allowed / 2 ? 0 : allowed - allowed % added;
-        status = gv_growth_extend(v, needed, spare, GV_NEED_MAY_WAIT, stream);
+        status = gv_growth_extend(v, needed, spare, need, stream);
     }
     /* Spare memory that stopped short of the need must not outlast a failure. */
     if (status && v->store->usable != usable)
         v->store->kind->revert(v->store, &growth->before);
     growth->capacity = gv_max(v->capacity, gv_min(wanted, gv_array_room(v)));
     return status;
+}
+
+gpuvec_status gv_growth_begin(gpuvec *v, size_t needed, size_t wanted, struct gv_growth *growth,
+                              gpuvec_stream stream)
+{
+    return begin(v, needed, wanted, GV_NEED_MAY_WAIT, growth, stream);
 }
 
 gpuvec_status gv_growth_end(gpuvec *v, const struct gv_growth *growth, gpuvec_status status,
@@ -171,14 +177,21 @@ gpuvec_status gv_growth_make_room(gpuvec *v, size_t count, bool ahead, gpuvec_st
 {
     gpuvec_status status = gv_growth_check(v, count);
     struct gv_growth growth;
+    bool capturing = false;
     size_t wanted;
 
     if (status)
         return status;
     wanted = ahead ? gv_growth_wanted(v, count) : count;
     if (wanted > gv_array_room(v))
-        status = gv_array_admit(v, stream);
+        status = v->device->backend->capturing(v->device, stream, &capturing);
+    if (!status && capturing && !v->store->kind->grows_in_place)
+        return gv_fail(GPUVEC_ERR_UNSUPPORTED,
+                       "the stream is being captured, and moving storage cannot grow then, as a "
+                       "graph would keep its old address; use mapped storage");
+    /* Mapping queues no work, so it leaves a capture whole. A wait for a stream might not. */
     if (!status)
-        status = gv_growth_begin(v, count, wanted, &growth, stream);
+        status = begin(v, count, wanted, capturing ? GV_NEED_NO_WAIT : GV_NEED_MAY_WAIT, &growth,
+                       stream);
     return status ? status : gv_growth_end(v, &growth, GPUVEC_OK, stream);
 }

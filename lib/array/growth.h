@@ -37,7 +37,10 @@ gpuvec_status gv_growth_begin(gpuvec *v, size_t needed, size_t wanted, struct gv
 gpuvec_status gv_growth_end(gpuvec *v, const struct gv_growth *growth, gpuvec_status status,
                             gpuvec_stream stream);
 
-/* All those steps, with no work between. `ahead` adds what the policy wants. */
+/*
+ * All those steps, with no work between. `ahead` adds what the policy wants. With mapped storage
+ * the stream may be one that is being captured.
+ */
 gpuvec_status gv_growth_make_room(gpuvec *v, size_t count, bool ahead, gpuvec_stream stream);
 
 #endif

@@ -33,6 +33,18 @@ static gpuvec_status resize(struct gv_call *call, gpuvec *v, size_t rows)
     return status ? status : gpuvec_resize(v, rows, call->stream);
 }
 
+/* For the calls that take memory and queue no work, and so may come during a capture. */
+static gpuvec_status grow(struct gv_call *call,
+                          gpuvec_status (*how)(gpuvec *, size_t, gpuvec_stream))
+{
+    const struct gv_array *array = call->array;
+    bool captured = array->stream != call->stream && (gv_captured(array->device, call->stream) ||
+                                                      gv_captured(array->device, array->stream));
+    gpuvec_status status = captured ? GPUVEC_OK : gv_switch_stream(call);
+
+    return status ? status : how(array->v, call->n[0], call->stream);
+}
+
 static gpuvec_status keep(struct gv_call *call, gpuvec *v, const void *mask, size_t count)
 {
     if (count != gpuvec_size(v))
@@ -130,8 +142,10 @@ static gpuvec_state state_of(const struct gv_array *array)
       append(call, V, AT(0), N(1))) \
     X(append_if, "hnnns", GV_QUEUES_WORK | GV_WAITS_AFTER | GV_REFUSES_DICT, \
       gpuvec_append_if(V, AT(0), AT(1), N(2), STREAM)) \
-    X(extend, "hn", GV_QUEUES_WORK | GV_REFUSES_DICT, gpuvec_private_extend(V, N(0), STREAM)) \
-    X(reserve, "hn", GV_QUEUES_WORK | GV_REFUSES_DICT, gpuvec_reserve(V, N(0), STREAM)) \
+    X(extend, "hn", GV_NEEDS_STREAMS | GV_REFUSES_DICT, grow(call, gpuvec_private_extend)) \
+    X(reserve, "hn", GV_NEEDS_STREAMS | GV_REFUSES_DICT, grow(call, gpuvec_reserve)) \
+    X(grow_exactly, "hn", GV_NEEDS_STREAMS | GV_REFUSES_DICT, \
+      grow(call, gpuvec_private_grow_exactly)) \
     X(resize, "hn", GV_NEEDS_STREAMS | GV_REFUSES_DICT, resize(call, V, N(0))) \
     X(truncate, "hn", GV_REFUSES_DICT, resize(call, V, gv_min(N(0), gpuvec_size(V)))) \
     X(keep, "hnns", REWRITES, keep(call, V, AT(0), N(1))) \

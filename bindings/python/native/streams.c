@@ -35,8 +35,9 @@ gpuvec_status gv_order(struct gv_call *call, gpuvec_stream first, gpuvec_stream 
         return GPUVEC_OK;
     /* A wait would make the other stream a part of the capture, or spoil the capture. */
     if (gv_captured(device, first) || gv_captured(device, then))
-        return gv_refuse(call, GPUVEC_ERR_UNSUPPORTED,
-                         "a stream is being captured, and only work on views can be");
+        return gv_refuse(
+            call, GPUVEC_ERR_UNSUPPORTED,
+            "a stream is being captured, and only growth and work on views are allowed then");
     return gpuvec_private_order(device, first, then);
 }
 

@@ -122,7 +122,10 @@ static void refuse_while_capturing(gpuvec *v, CUstream stream)
     struct outline before = outline_of(v);
     char element[256] = "";
 
-    FAILS(gpuvec_reserve(v, before.held + 1, stream), GPUVEC_ERR_UNSUPPORTED);
+    if (gpuvec_storage_kind(v) != GPUVEC_STORAGE_MAPPED) {
+        FAILS(gpuvec_reserve(v, before.held + 1, stream), GPUVEC_ERR_UNSUPPORTED);
+        SAYS("moving storage");
+    }
     FAILS(gpuvec_resize(v, before.size + 1, stream), GPUVEC_ERR_UNSUPPORTED);
     FAILS(gpuvec_append(v, element, 1, stream), GPUVEC_ERR_UNSUPPORTED);
     FAILS(gpuvec_write(v, 0, 1, element, stream), GPUVEC_ERR_UNSUPPORTED);
@@ -205,6 +208,50 @@ START_TEST(arithmetic_and_fills_are_captured_and_the_rest_spoils_nothing)
 }
 END_TEST
 
+/* Captures a graph that grows the array to `bytes`, and fills it with that byte. */
+static CUgraph capture_growth(gpuvec *v, size_t bytes, unsigned char byte, CUstream stream,
+                              CUstreamCaptureMode mode)
+{
+    struct outline before = outline_of(v);
+    CUgraph graph;
+
+    CU(cu.StreamBeginCapture(stream, mode));
+    FAILS(gpuvec_reserve(v, free_memory() + GV_GIB, stream), GPUVEC_ERR_NO_MEMORY);
+    UNCHANGED(v, before);
+    OK(gpuvec_reserve(v, bytes, stream));
+    OK(gpuvec_set_size(v, bytes));
+    OK(gpuvec_fill(v, 0, bytes, &byte, stream));
+    CU(cu.StreamEndCapture(stream, &graph));
+    return graph;
+}
+
+START_TEST(mapped_storage_grows_within_a_capture_of_any_mode)
+{
+    const CUstreamCaptureMode modes[] = {CU_STREAM_CAPTURE_MODE_GLOBAL,
+                                         CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+                                         CU_STREAM_CAPTURE_MODE_RELAXED};
+    const size_t count = GV_LENGTH(modes), step = 3 * GV_MIB;
+    unsigned char *expected = zero_bytes(count * step);
+    gpuvec *v = new_array(1, (struct recipe){.max_size = 1024 * GV_GIB});
+    CUgraph graphs[GV_LENGTH(modes)];
+    CUstream stream;
+
+    enter_context();
+    stream = new_stream();
+    for (size_t i = 0; i < count; i++)
+        graphs[i] = capture_growth(v, (i + 1) * step, (unsigned char)(i + 1), stream, modes[i]);
+    for (size_t i = count; i > 0; i--) {
+        replay_twice(graphs[i - 1], stream);
+        memset(expected, (int)i, i * step);
+    }
+    HOLDS(v, expected, count * step);
+    CU(gv_cu.StreamDestroy(stream));
+    leave_context();
+    destroy(v);
+    free(expected);
+}
+END_TEST
+
 START_TEST(a_capture_survives_any_work_on_another_stream)
 {
     const size_t bytes = 9 * GV_MIB;
@@ -250,5 +297,6 @@ void add_stream_tests(void)
               host_copies_keep_order_and_free_their_source,
               many_small_appends_queue_behind_a_kernel);
     ADD_TESTS("capture", "", arithmetic_and_fills_are_captured_and_the_rest_spoils_nothing,
+              mapped_storage_grows_within_a_capture_of_any_mode,
               a_capture_survives_any_work_on_another_stream);
 }

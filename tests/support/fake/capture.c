@@ -97,7 +97,8 @@ CUresult serve_StreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 CUresult serve_StreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
 {
     CALL_OR_FAIL(IN_CONTEXT);
-    RULE(!capture.stream && mode == CU_STREAM_CAPTURE_MODE_GLOBAL, "this capture is not served");
+    (void)mode; /* Every capture gets the rules of the global mode, which are the strictest. */
+    RULE(!capture.stream, "two captures at once are not served");
     capture.stream = live_object(STREAM, stream);
     capture.graph = new_object(GRAPH, sizeof *capture.graph);
     capture.spoilt = false;

@@ -195,7 +195,10 @@ class Array:
             self._expect_more_like(rows)
 
     def extend(self, rows: int) -> None:
-        """Adds that many rows without writing them. Fill them through a view."""
+        """Adds that many rows without writing them. Fill them through a view.
+
+        While a graph is being captured it does so at once, and the graph's replays add none.
+        """
         native.extend(self._rows.handle, size(rows))
 
     def resize(self, rows: int) -> None:
@@ -203,7 +206,7 @@ class Array:
         native.resize(self._rows.handle, size(rows))
 
     def reserve(self, rows: int) -> None:
-        """Takes the memory for that many rows now."""
+        """Takes the memory for that many rows now, also while a graph is being captured."""
         native.reserve(self._rows.handle, size(rows))
 
     def truncate(self, rows: int) -> None:

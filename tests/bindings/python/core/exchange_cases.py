@@ -291,6 +291,9 @@ def test_a_capture_is_not_spoiled(driver):
     del dropped
     closed.close()
     del closed
+    kept.reserve(8 * MIB)
+    kept.extend(12 * MIB)
+    driver.fill(addresses[2], 1, 12 * MIB)
     kept.__dlpack__(stream=driver.stream.value)
     for call in [kept.read, kept.suspend, kept.shrink_to_fit, gpuvec.empty_cache]:
         with failing("UNSUPPORTED", "captured"):
