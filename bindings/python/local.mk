@@ -13,12 +13,13 @@ dist_pycore_DATA = \
 	bindings/python/gpuvec/_core/_dlpack.py \
 	bindings/python/gpuvec/_core/_errors.py \
 	bindings/python/gpuvec/_core/_frameworks.py \
-	bindings/python/gpuvec/_core/_hooks.py \
 	bindings/python/gpuvec/_core/_library.py \
 	bindings/python/gpuvec/_core/_pickle.py \
+	bindings/python/gpuvec/_core/_private.py \
 	bindings/python/gpuvec/_core/_push.py \
 	bindings/python/gpuvec/_core/_rows.py \
 	bindings/python/gpuvec/_core/_sources.py \
+	bindings/python/gpuvec/_core/_torch_load.py \
 	bindings/python/gpuvec/_core/_types.py \
 	bindings/python/gpuvec/_core/_view.py
 

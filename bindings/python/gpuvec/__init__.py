@@ -1,21 +1,26 @@
 # SPDX-License-Identifier: MIT
-"""Arrays that grow in place, and whose memory PyTorch, CuPy, JAX and NumPy share with no copy.
+"""Arrays and dictionaries that grow in place, on a GPU or the CPU, and need no capacity.
 
     kept = gpuvec.Array("bfloat16", row_shape=(256,), device="cuda:0")
     kept.append(rows, where=rows.amax(dim=1) > 1)
     view = torch.from_dlpack(kept)
 
-This package needs only NumPy, and imports no framework. gpuvec.torch has a pool of tensors that can
-give its memory back, and gpuvec.transformers a key-value cache.
+    rows = gpuvec.Dictionary("int64").insert(ids)
+
+PyTorch, CuPy, JAX and NumPy share an array's memory with no copy. This package needs only NumPy, and
+imports no framework. Each adapter is a module that a program imports by name:
+
+gpuvec.torch         parameters and embeddings that grow while they train, scratch memory for CUDA
+                     graphs, and a pool of tensors that can give its memory back
+gpuvec.transformers  a key-value cache with no maximum length
+gpuvec.warp          tables to which NVIDIA Warp's kernels append
 """
 
-import functools
-
+from ._core import _torch_load
 from ._core._array import Array, _restore, attach, load
 from ._core._dictionary import Dictionary, _restore_dictionary
 from ._core._errors import EndedError, Error, OutOfMemoryError, Status
 from ._core._frameworks import AUTO, CPU
-from ._core._hooks import introduce_to_torch, when_torch_is_loaded
 from ._core._library import get_include, version
 from ._core._push import Sink
 from ._core._rows import empty_cache
@@ -40,7 +45,6 @@ __all__ = [
 __version__ = version()
 
 # Pickles and tracebacks name these by the package, so that its inner modules are free to change.
-_RESTORERS = (_restore, _restore_dictionary)
 for _named in (
     Array,
     Dictionary,
@@ -50,9 +54,9 @@ for _named in (
     Sink,
     Status,
     View,
-    *_RESTORERS,
+    _restore,
+    _restore_dictionary,
 ):
     _named.__module__ = __name__
 
-
-when_torch_is_loaded(functools.partial(introduce_to_torch, restorers=_RESTORERS))
+_torch_load.allow()

@@ -16,7 +16,7 @@ from typing import IO, TYPE_CHECKING, Any, SupportsIndex, cast
 
 import numpy as np
 
-from . import _dlpack, _frameworks, _pickle, _rows
+from . import _dlpack, _frameworks, _pickle, _private, _rows
 from ._errors import EndedError
 from ._frameworks import AUTO, CPU, LEGACY
 from ._library import native, size
@@ -409,7 +409,7 @@ class Array:
     def _expect_more_like(self, rows: Any) -> None:
         torch = _frameworks.torch_on_gpu()
         if torch and type(rows) is torch.Tensor and rows.is_cuda and not rows.is_complex():
-            stream = torch._C._cuda_getCurrentRawStream
+            stream = _private.stream_finder(torch)
             self._expected = (torch.Tensor, rows.dtype, (1, *self.row_shape), stream)
 
     def _append_tensor(self, rows: Any) -> bool:

@@ -68,8 +68,13 @@ class Dictionary:
         self.close()
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        # The copy module asks for protocol 4, and so gets plain bytes.
         return _restore_dictionary, _pickle.arguments(self._rows, int(protocol))
+
+    def __copy__(self) -> Dictionary:
+        return _restore_dictionary(*_pickle.arguments(self._rows), self._rows.options.device)
+
+    def __deepcopy__(self, memo: object) -> Dictionary:
+        return self.__copy__()
 
     @property
     def device(self) -> int:

@@ -8,14 +8,16 @@ import re
 import sys
 from typing import Any
 
+from . import _private
+
 CPU = -1
 AUTO = -2  # GPU 0, or the CPU if there is no usable GPU
 
 # A stream's handle, and an object to keep: CuPy destroys a stream with its last reference.
 Stream = tuple[int, object]
 
-# As both CUDA and DLPack number it. It waits for every thread's own stream (2) and they for it, so
-# it stands in for those, which no other thread could name later.
+# The legacy stream's number in CUDA and in DLPack. We also use it in place of a thread's own stream
+# (2), which another thread could not name later. That is safe, as the two wait for each other.
 LEGACY = 1
 LEGACY_STREAM: Stream = (LEGACY, None)
 
@@ -39,8 +41,8 @@ def _cupy() -> Any:
 
 
 def torch_stream(torch: Any, index: int) -> Stream:
-    """torch.cuda.current_stream() would take longer than a small append."""
-    return (torch._C._cuda_getCurrentRawStream(index) or LEGACY, None)
+    """PyTorch's current stream on a GPU."""
+    return (_private.stream_finder(torch)(index) or LEGACY, None)
 
 
 def cupy_stream(cupy: Any, index: int) -> Stream:

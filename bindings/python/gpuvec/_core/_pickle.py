@@ -13,7 +13,7 @@ import pickle
 from collections.abc import Callable
 from typing import Any
 
-from . import _frameworks, _hooks, _rows
+from . import _frameworks, _rows, _torch_load
 from ._errors import Error, Status, error
 from ._library import native, size, version
 from ._types import type_of
@@ -21,8 +21,9 @@ from ._types import type_of
 _FORMAT = 1
 
 
-def arguments(rows: _rows.Rows, protocol: int) -> tuple[Any, ...]:
-    """Those of that call."""
+def arguments(rows: _rows.Rows, protocol: int = 4) -> tuple[int, dict[str, Any], Any]:
+    """The arguments of the call that restores these rows."""
+    _torch_load.allow()  # PyTorch may have been imported after gpuvec.
     data = rows.read_bytes(native.size(rows.handle)).data
     facts = {"dtype": rows.type.name, "row_shape": rows.row_shape, **rows.options._asdict()}
     return _FORMAT, facts, pickle.PickleBuffer(data) if protocol >= 5 else bytes(data)
@@ -36,7 +37,7 @@ def restore_empty(
         raise pickle.UnpicklingError(f"gpuvec {version()} cannot load arrays of format {form}")
     options = _rows.Options(*(facts[name] for name in _rows.Options._fields))
     if device is None:
-        device = _hooks.mapped_location(options.device)
+        device = _torch_load.mapped_device(options.device)
     if device is not None:
         options = options.on(_frameworks.device_index(device))
     try:

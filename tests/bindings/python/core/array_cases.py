@@ -28,6 +28,14 @@ def test_no_framework_is_imported():
     assert not {"torch", "cupy", "jax", "transformers"} & set(loaded)
 
 
+def test_the_import_leaves_no_hook():
+    hooks = "[*sys.meta_path, *sys.path_hooks, *copyreg.dispatch_table]"
+    script = (
+        f"import copyreg, numpy, sys; before = {hooks}; import gpuvec; assert before == {hooks}"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_the_package_is_typed_and_documented():
     assert importlib.resources.files(gpuvec).joinpath("py.typed").is_file()
     for owner in [gpuvec, gpuvec.Array, gpuvec.View]:

@@ -10,4 +10,5 @@ EXTRA_DIST += \
 	tests/bindings/python/core/jax_cases.py \
 	tests/bindings/python/core/numpy_cases.py \
 	tests/bindings/python/core/sharing_cases.py \
+	tests/bindings/python/core/torch_cases.py \
 	tests/bindings/python/core/transfers.py

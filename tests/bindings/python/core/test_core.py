@@ -27,9 +27,10 @@ def test_programs_of_the_first_release(user, gpu, framework):
 
 
 @pytest.mark.parametrize("target", ["cpu", "gpu"], indirect=True)
-def test_with_jax(user, target):
-    user.need_modules("jax")
-    user.run_cases(target, HERE / "jax_cases.py")
+@pytest.mark.parametrize("framework", ["jax", "torch"])
+def test_with_a_framework(user, target, framework):
+    user.need_modules(framework)
+    user.run_cases(target, HERE / f"{framework}_cases.py")
 
 
 def test_nccl_carries_arrays_that_have_grown(user, gpu):

@@ -2,10 +2,7 @@
 
 import gc
 import itertools
-import subprocess
-import sys
 import weakref
-from multiprocessing.reduction import ForkingPickler
 
 import gpuvec
 import gpuvec.torch
@@ -299,33 +296,6 @@ def test_any_dense_tensor_is_appended_by_value(device):
     assert array.read().tolist() == values.tolist() * 8
     with pytest.raises(TypeError, match="dense"):
         array.append(values.to_sparse())
-
-
-def test_torch_load_takes_arrays_and_maps_them(tmp_path):
-    file = tmp_path / "saved.pt"
-    torch.save({"rows": holding(torch.arange(3, device=DEVICE))}, file)
-    there = gpuvec.Array("u1", device=DEVICE).device
-    for mapping, device in [
-        (None, there),
-        ("cpu", gpuvec.CPU),
-        (torch.device("cpu"), gpuvec.CPU),
-        ({DEVICE: "cpu"}, gpuvec.CPU),
-        (lambda storage, _: storage, gpuvec.CPU),
-        (lambda *_: None, there),
-    ]:
-        array = torch.load(file, map_location=mapping)["rows"]
-        assert (array.device, array.read().tolist()) == (device, [0, 1, 2])
-    with failing("NO_DEVICE"):
-        torch.load(file, map_location="cuda:99")
-    script = "import gpuvec, sys, torch; print(torch.load(sys.argv[1], 'cpu')['rows'].read())"
-    assert subprocess.check_output([sys.executable, "-c", script, file], text=True) == "[0 1 2]\n"
-
-
-@on_gpu
-def test_sending_a_view_to_another_process_names_the_cause():
-    view = torch.from_dlpack(holding(torch.ones(3, device=DEVICE)))
-    with pytest.raises(RuntimeError, match=r"gpuvec\.attach"):
-        ForkingPickler.dumps(view)
 
 
 @on_gpu
