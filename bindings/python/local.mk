@@ -3,6 +3,7 @@
 pypackagedir = $(pkglibdir)/python/gpuvec
 dist_pypackage_DATA = \
 	bindings/python/gpuvec/__init__.py \
+	bindings/python/gpuvec/_native.pyi \
 	bindings/python/gpuvec/py.typed
 
 pycoredir = $(pypackagedir)/_core

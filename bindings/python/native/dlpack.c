@@ -3,7 +3,6 @@
 #include "native.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define DL_MAJOR 1
 #define DL_MINOR 1 /* the first with 8-bit floats */
@@ -90,21 +89,53 @@ static void delete_if_unused(PyObject *capsule)
         delete_plain(PyCapsule_GetPointer(capsule, plain_name));
 }
 
-PyObject *gpuvec_python_capsule(const struct dl_tensor *tensor, PyObject *owner, bool versioned,
-                                uint64_t flags)
+static bool parse_sizes(PyObject *tuple, int64_t *sizes, ssize_t count)
 {
-    size_t bytes = (size_t)tensor->ndim * sizeof(int64_t);
-    struct loan *loan = malloc(sizeof *loan + 2 * bytes);
-    struct dl_tensor copy = *tensor;
+    for (ssize_t i = 0; i < count && !PyErr_Occurred(); i++) {
+        PyObject *size = PyTuple_GetItem(tuple, i);
+
+        sizes[i] = size ? PyLong_AsSsize_t(size) : 0;
+    }
+    return !PyErr_Occurred();
+}
+
+/* Returns a loan whose plain form has the tensor, or NULL with an exception set. */
+static struct loan *new_loan(PyObject *facts)
+{
+    struct dl_tensor tensor = {0};
+    PyObject *shape, *strides;
+    struct loan *loan;
+    ssize_t address, axes;
+
+    if (!PyArg_ParseTuple(facts, "n(ii)(bbH)OO", &address, &tensor.device_type, &tensor.device_id,
+                          &tensor.code, &tensor.bits, &tensor.lanes, &shape, &strides) ||
+        (axes = PyTuple_Size(shape)) < 0)
+        return NULL;
+    loan = malloc(sizeof *loan + 2 * (size_t)axes * sizeof *loan->sizes);
+    if (!loan) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    tensor.data = gv_address((size_t)address);
+    tensor.ndim = (int32_t)axes;
+    tensor.shape = loan->sizes;
+    tensor.strides = loan->sizes + axes;
+    loan->plain = (struct dl_plain){tensor, loan, delete_plain};
+    if (parse_sizes(shape, tensor.shape, axes) && parse_sizes(strides, tensor.strides, axes))
+        return loan;
+    free(loan);
+    return NULL;
+}
+
+PyObject *gpuvec_python_capsule(PyObject *facts, PyObject *owner, bool versioned, uint64_t flags)
+{
+    struct loan *loan = new_loan(facts);
     PyObject *capsule;
 
     if (!loan)
-        return PyErr_NoMemory();
-    copy.shape = memcpy(loan->sizes, tensor->shape, bytes);
-    copy.strides = memcpy(loan->sizes + tensor->ndim, tensor->strides, bytes);
-    loan->plain = (struct dl_plain){copy, loan, delete_plain};
-    loan->versioned =
-        (struct dl_versioned){DL_MAJOR, DL_MINOR, loan, delete_versioned, flags, copy};
+        return NULL;
+    loan->versioned = (struct dl_versioned){DL_MAJOR,         DL_MINOR, loan,
+                                            delete_versioned, flags,    loan->plain.tensor};
     loan->ending.attempt = drop_owner;
     loan->owner = owner;
     capsule = versioned ? PyCapsule_New(&loan->versioned, versioned_name, delete_if_unused)
@@ -116,7 +147,7 @@ PyObject *gpuvec_python_capsule(const struct dl_tensor *tensor, PyObject *owner,
     return capsule;
 }
 
-const struct dl_tensor *gpuvec_python_tensor(PyObject *capsule)
+static const struct dl_tensor *tensor_in(PyObject *capsule)
 {
     const struct dl_versioned *versioned;
 
@@ -126,4 +157,25 @@ const struct dl_tensor *gpuvec_python_tensor(PyObject *capsule)
         return NULL;
     versioned = PyCapsule_GetPointer(capsule, versioned_name);
     return versioned->major == DL_MAJOR ? &versioned->tensor : NULL;
+}
+
+static PyObject *tuple_of(const int64_t *sizes, ssize_t count)
+{
+    PyObject *tuple = PyTuple_New(count);
+
+    for (ssize_t i = 0; tuple && i < count; i++)
+        PyTuple_SetItem(tuple, i, PyLong_FromSsize_t(sizes[i]));
+    return tuple;
+}
+
+PyObject *gpuvec_python_tensor(PyObject *capsule)
+{
+    const struct dl_tensor *tensor = tensor_in(capsule);
+
+    if (!tensor)
+        return PyTuple_New(0);
+    return Py_BuildValue("n(ii)(iii)NN", (ssize_t)((uintptr_t)tensor->data + tensor->byte_offset),
+                         tensor->device_type, tensor->device_id, tensor->code, tensor->bits,
+                         tensor->lanes, tuple_of(tensor->shape, tensor->ndim),
+                         tuple_of(tensor->strides, tensor->strides ? tensor->ndim : 0));
 }

@@ -181,13 +181,10 @@ PyObject *gpuvec_python_watch(PyObject *handle, PyObject *on_change);
 /* Calls a function until it returns true: now, and then as a chore. */
 void gpuvec_python_defer(PyObject *function);
 
-struct dl_tensor;
-
-/* A DLPack capsule of a copy of `tensor`. It keeps `owner`. Only a versioned one has flags. */
-PyObject *gpuvec_python_capsule(const struct dl_tensor *tensor, PyObject *owner, bool versioned,
-                                uint64_t flags);
-/* The tensor in a capsule, valid while that lives, or NULL if it holds none that we can read. */
-const struct dl_tensor *gpuvec_python_tensor(PyObject *capsule);
+/* A DLPack capsule of a Tensor of _dlpack.py. It keeps `owner`. Only a versioned one has flags. */
+PyObject *gpuvec_python_capsule(PyObject *facts, PyObject *owner, bool versioned, uint64_t flags);
+/* The members of the Tensor in a capsule, or an empty tuple if it holds none that we can read. */
+PyObject *gpuvec_python_tensor(PyObject *capsule);
 
 /* Called by PyTorch, as its pluggable allocator. */
 void *gpuvec_python_allocate(size_t bytes, int index, gpuvec_stream stream);

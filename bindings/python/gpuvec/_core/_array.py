@@ -74,7 +74,7 @@ class Array:
         self._rows = _rows.create(type_of(dtype), tuple(map(size, row_shape)), options, shared)
 
     def __len__(self) -> int:
-        return int(native.size(self._rows.handle))
+        return native.size(self._rows.handle)
 
     def __repr__(self) -> str:
         place = "the CPU" if self.device == CPU else f"GPU {self.device}"
@@ -142,17 +142,17 @@ class Array:
     @property
     def capacity(self) -> int:
         """How many rows it can hold before it must take more memory."""
-        return int(native.capacity(self._rows.handle))
+        return native.capacity(self._rows.handle)
 
     @property
     def bytes_held(self) -> int:
         """With spare capacity. PyTorch's and CuPy's own statistics do not count it."""
-        return int(native.bytes_held(self._rows.handle))
+        return native.bytes_held(self._rows.handle)
 
     @property
     def bytes_spilled(self) -> int:
         """The part of bytes_held that is in the host's memory."""
-        return int(native.bytes_spilled(self._rows.handle))
+        return native.bytes_spilled(self._rows.handle)
 
     @property
     def read_only(self) -> bool:
@@ -328,7 +328,7 @@ class Array:
             try:
                 native.follow(native.view(self._rows.handle, 0), size(rows), wait)
             except EndedError:
-                # The last rows are news first, and the end is news at the next call.
+                # If the writer left new rows, return them now, and raise at the next call.
                 if len(self) == before:
                     raise
                 return len(self)
@@ -453,7 +453,7 @@ def wrap(rows: Rows) -> Array:
     return array
 
 
-def handle_of(array: Array) -> Any:
+def handle_of(array: Array) -> native.Handle:
     """For the package's other modules, which call the C module themselves."""
     if not isinstance(array, Array):
         raise TypeError(f"a gpuvec.Array is needed, not {type(array).__name__}")

@@ -54,7 +54,7 @@ class Dictionary:
         self._rows = _rows.create_dictionary(kind, tuple(map(size, row_shape)), options)
 
     def __len__(self) -> int:
-        return int(native.size(self._rows.handle))
+        return native.size(self._rows.handle)
 
     def __repr__(self) -> str:
         state = "closed" if native.closed(self._rows.handle) else f"{len(self)} keys"
@@ -89,7 +89,7 @@ class Dictionary:
     @property
     def bytes_held(self) -> int:
         """The keys and their index, with spare capacity."""
-        return int(native.dict_bytes_held(self._rows.handle))
+        return native.dict_bytes_held(self._rows.handle)
 
     def insert(self, keys: Any) -> Any:
         """Returns each key's row. New keys get theirs in the order in which they first appear.
@@ -177,6 +177,6 @@ def _restore_dictionary(
     return made
 
 
-def dictionary_handle(dictionary: Dictionary) -> Any:
+def dictionary_handle(dictionary: Dictionary) -> native.Handle:
     """For the package's other modules, which call the C module themselves."""
     return dictionary._rows.handle

@@ -7,10 +7,10 @@ import ctypes
 import importlib.resources
 import operator
 import sys
-from ctypes import c_bool, c_char_p, c_uint64, c_void_p, py_object
+from ctypes import c_bool, c_char_p, c_uint64, py_object
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _errors, _frameworks
 
@@ -30,12 +30,15 @@ def _declare(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)((f"gpuvec_python_{name}", _module))
 
 
-native = SimpleNamespace(
-    capsule=_declare("capsule", py_object, c_void_p, py_object, c_bool, c_uint64),
-    tensor=_declare("tensor", c_void_p, py_object),
-    defer=_declare("defer", None, py_object),
-    watch=_declare("watch", py_object, py_object, py_object),
-)
+if TYPE_CHECKING:
+    from .. import _native as native  # _native.pyi describes it
+else:
+    native = SimpleNamespace(
+        capsule=_declare("capsule", py_object, py_object, py_object, c_bool, c_uint64),
+        tensor=_declare("tensor", py_object, py_object),
+        defer=_declare("defer", None, py_object),
+        watch=_declare("watch", py_object, py_object, py_object),
+    )
 # The module calls these to raise a failure, to find a GPU's streams, and when it is short of memory.
 _HOOKS = (None, _errors.fail, _frameworks.current_streams, _frameworks.empty_caches)
 _declare("start", None, py_object, py_object)(vars(native), _HOOKS)

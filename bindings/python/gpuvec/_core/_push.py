@@ -42,7 +42,7 @@ class Sink(np.ndarray):
         native.push_sync(*self._arguments())
         return self.refused
 
-    def _arguments(self) -> tuple[Any, ...]:
+    def _arguments(self) -> tuple[native.Handles, int]:
         push = self._push()
         if push is None:
             raise ValueError("the push has ended")
@@ -73,7 +73,7 @@ class _InC:
 class Push:
     """See Array.push(). One that is dropped without being left ends then."""
 
-    def __init__(self, handles: tuple[Any, ...], words: int = ARRAY_WORDS) -> None:
+    def __init__(self, handles: native.Handles, words: int = ARRAY_WORDS) -> None:
         record = np.array([0] * DICTIONARY_WORDS + [words, 0], np.uint64)
         self.arguments = (handles, record.ctypes.data)
         self.sink = sink = record[:words].view([("opaque", np.uint64, words)]).view(Sink)

@@ -40,10 +40,10 @@ class Options(NamedTuple):
 
 
 class Rows:
-    """Nothing here changes once it is made. All that does is behind the handle."""
+    """The facts of an array that never change. Its size and its state are behind the handle."""
 
     __slots__ = ("handle", "index", "options", "row_shape", "type")
-    handle: Any
+    handle: native.Handle
 
     def __init__(
         self, kind: Type, row_shape: tuple[int, ...], index: int, options: Options
@@ -51,7 +51,7 @@ class Rows:
         self.type, self.row_shape, self.index, self.options = kind, row_shape, index, options
 
     def view(self, spared: int) -> Rows:
-        """With a handle of its own, which keeps the memory, and that many rows through a shrink."""
+        """The same rows under a new handle. That keeps the memory, and a shrink spares that many."""
         rows = Rows(self.type, self.row_shape, self.index, self.options)
         rows.handle = native.view(self.handle, spared)
         return rows
@@ -108,12 +108,14 @@ def _path(path: Any) -> bytes:
 
 
 def _open(device: int) -> int:
-    index: int = native.device_index(device)
+    index = native.device_index(device)
     _devices.add(index)
     return index
 
 
-def _numbers(kind: Type, row_shape: tuple[int, ...], options: Options) -> tuple[int, ...]:
+def _numbers(
+    kind: Type, row_shape: tuple[int, ...], options: Options
+) -> tuple[int, int, int, int, int, int]:
     if options.max_rows == 0:
         raise ValueError("max_rows is 0; None stands for all of the device's memory")
     on_device, on_host = (None, 0) if options.spill is None else options.spill

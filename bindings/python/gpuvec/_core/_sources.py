@@ -138,19 +138,17 @@ def _has_gaps(shape: tuple[int, ...], strides: Sequence[int], unit: int) -> bool
 
 
 def _from_dlpack(rows: Any, stream: Stream | None, **wishes: Any) -> Source:
-    capsule, tensor = _dlpack.borrow(rows, stream and stream[0], **wishes)
-    if not stream and tensor.device_type == _dlpack.CUDA:
-        _check_device(CPU, tensor.device_id)  # a producer before DLPack 1.0 cannot copy to the host
-    kind = _types.from_dlpack(tensor.code, tensor.bits, tensor.lanes)
-    shape = tuple(tensor.shape[: tensor.ndim])
-    strides = tensor.strides[: tensor.ndim] if tensor.strides else []
-    address = (tensor.data or 0) + tensor.byte_offset
+    capsule, tensor = _dlpack.borrow(rows, stream[0] if stream else None, **wishes)
+    address, (place, index), number, shape, strides = tensor
+    if not stream and place == _dlpack.CUDA:
+        _check_device(CPU, index)  # a producer before DLPack 1.0 cannot copy to the host
+    kind = _types.from_dlpack(*number)
     if not _has_gaps(shape, strides, 1):
         return Source(capsule, address, shape, kind, stream, stream and capsule)
     if stream:
         raise ValueError("the rows must be contiguous, in C's order")
-    number = memoryview((ctypes.c_char * kind.size).from_address(address))
-    first = np.frombuffer(number, f"V{kind.size}")
+    memory = memoryview((ctypes.c_char * kind.size).from_address(address))
+    first = np.frombuffer(memory, f"V{kind.size}")
     dense = np.lib.stride_tricks.as_strided(first, shape, [kind.size * s for s in strides]).copy()
     return Source(dense, dense.ctypes.data, shape, kind)
 

@@ -114,7 +114,7 @@ class View:
         rows = self._rows
         tensor = _dlpack.describe(native.address(rows.handle), rows.index, self.shape, rows.type)
         native.lend(rows.handle, 0 if stream == -1 else stream or LEGACY)
-        return _dlpack.capsule(tensor, self, versioned=versioned, flags=flags)
+        return native.capsule(tensor, self, versioned, flags)
 
 
 def interface(rows: Rows, count: int, *, read_only: bool) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The array's own calls, with NumPy alone."""
 
+import ast
 import contextlib
 import copy
 import ctypes
@@ -19,6 +20,7 @@ from types import SimpleNamespace
 import gpuvec
 import numpy as np
 import pytest
+from gpuvec._core._library import native
 from support import DEVICE, MIB, TARGET, failing, holding, on_cpu, on_driver, on_fake, program_in
 
 
@@ -44,6 +46,21 @@ def test_the_package_is_typed_and_documented():
                 assert inspect.getdoc(member), name
     header = Path(gpuvec.get_include(), "gpuvec.h").read_text()
     assert gpuvec.__version__ == ".".join(re.findall(r"define GPUVEC_VERSION_\w+ (\d+)", header))
+
+
+def test_the_stub_declares_the_c_modules_functions():
+    """An operation's __doc__ has a letter for each argument: see native/native.h."""
+    letters = {"Handle": "h", "Handles": "H", "int": "n", "bytes": "t", "Streams": "s"}
+    stub = ast.parse(importlib.resources.files(gpuvec).joinpath("_native.pyi").read_text())
+    declared = {node.name: node.args for node in stub.body if isinstance(node, ast.FunctionDef)}
+    assert set(declared) == set(vars(native))
+    for name, function in vars(native).items():
+        arguments = declared[name].posonlyargs
+        if hasattr(function, "argtypes"):
+            assert len(arguments) == len(function.argtypes), name
+            continue
+        kinds = ["d" if a.arg == "device" else letters.get(a.annotation.id, "o") for a in arguments]
+        assert "".join(kinds) == function.__doc__, name
 
 
 def test_device_names():

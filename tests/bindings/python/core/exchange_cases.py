@@ -13,7 +13,6 @@ from types import SimpleNamespace
 import gpuvec
 import numpy as np
 import pytest
-from gpuvec._core import _dlpack
 from support import DEVICE, MIB, TARGET, Driver, failing, holding, on_cpu, on_driver, on_fake
 
 pytestmark = pytest.mark.skipif(not hasattr(np, "from_dlpack"), reason="needs NumPy 1.23")
@@ -24,8 +23,9 @@ def pointer_in(capsule, name):
     return function(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
 
 
-def tensor_in(capsule):
-    return _dlpack.Tensor.from_address(pointer_in(capsule, b"dltensor"))
+def address_in(capsule):
+    """A DLTensor begins with it."""
+    return ctypes.c_void_p.from_address(pointer_in(capsule, b"dltensor")).value
 
 
 def only_dlpack(source):
@@ -80,15 +80,15 @@ def test_the_capsules_follow_the_specification():
     array = gpuvec.Array("bfloat16", (3, 2), device=DEVICE)
     alive = weakref.ref(array)
     empty = array.__dlpack__()
-    assert tensor_in(empty).data is None
+    assert address_in(empty) is None
     array.resize(4)
     capsule = array.__dlpack__(max_version=(1, 3))
     words = (ctypes.c_uint32 * 20).from_address(pointer_in(capsule, b"dltensor_versioned"))
     place = [1, 0] if TARGET == "cpu" else [2, 0]
     assert (words[0], words[6]) == (1, 0)  # the major version, and the flags
     assert words[10:14] == [*place, 3, 4 | 16 << 8 | 1 << 16]  # the device, the axes and the type
-    tensor = _dlpack.Tensor.from_address(ctypes.addressof(words) + 32)
-    assert (tensor.shape[:3], tensor.strides[:3]) == ([4, 3, 2], [6, 2, 1])
+    layout = (ctypes.POINTER(ctypes.c_int64) * 2).from_address(ctypes.addressof(words) + 56)
+    assert [sizes[:3] for sizes in layout] == [[4, 3, 2], [6, 2, 1]]  # the shape and the strides
     assert array.__dlpack_device__() == tuple(place)
     del array, empty
     assert alive()
@@ -99,9 +99,9 @@ def test_the_capsules_follow_the_specification():
 def test_copies_on_request():
     array = holding(np.arange(3))
     own, copy = array.__dlpack__(), array.__dlpack__(copy=True)
-    assert tensor_in(own).data != tensor_in(copy).data
+    assert address_in(own) != address_in(copy)
     host = array.__dlpack__(dl_device=(1, 0), copy=True)
-    assert (ctypes.c_int64 * 3).from_address(tensor_in(host).data)[:] == [0, 1, 2]
+    assert (ctypes.c_int64 * 3).from_address(address_in(host))[:] == [0, 1, 2]
     if TARGET != "cpu":
         with pytest.raises(BufferError):
             array.__dlpack__(dl_device=(1, 0), copy=False)
@@ -176,7 +176,7 @@ def test_a_consumers_stream_follows_the_appends(driver):
     array.truncate(0)
     array.append(np.full(100, 2, "u1"))
     capsule = array.__dlpack__(stream=driver.stream.value)
-    driver.copy(to, tensor_in(capsule).data, 100)
+    driver.copy(to, address_in(capsule), 100)
     driver.sync()
     assert result.read().tolist() == [2] * 100
 
@@ -206,7 +206,7 @@ def test_dropping_neither_blocks_nor_frees_too_early(driver, interface):
         address = array.__cuda_array_interface__["data"][0]
     else:
         capsule = array.__dlpack__(stream=-1)
-        address = tensor_in(capsule).data
+        address = address_in(capsule)
         array.read()
         del capsule
     driver.stall()
@@ -318,7 +318,7 @@ def test_many_middling_arrays_leave_room_when_dropped(driver):
     arrays = [gpuvec.Array("u1", device=0) for _ in range(60)]
     for array in arrays:
         array.reserve(16 * MIB)
-    addresses = [tensor_in(array.view(1).__dlpack__(stream=-1)).data for array in arrays]
+    addresses = [address_in(array.view(1).__dlpack__(stream=-1)) for array in arrays]
     driver.stall()
     del arrays, array
     assert sum(map(driver.is_mapped, addresses)) <= 20
