@@ -268,8 +268,8 @@ class Array:
     def shrink_to_fit(self) -> None:
         """Waits, and gives the spare memory back, but for rows that a live view was taken of.
 
-        It cannot see the views of torch.as_tensor() and cupy.asarray() on a GPU: their rows past
-        the array's end must not be touched afterwards.
+        It cannot tell when a view of torch.as_tensor() on a GPU is gone, so the rows that such a
+        view has shown keep their memory.
         """
         native.shrink(self._rows.handle)
 
@@ -358,9 +358,9 @@ class Array:
         """The rows that there are now. It waits for earlier appends, so any stream may use them."""
         if self.device == CPU or not self._rows.type.in_numpy:
             raise AttributeError("only DLPack can describe these rows")
-        self._lent_for_good = lent = self._rows.view(0)
+        lent = self._lend_for_good()
         # PyTorch ignores the entry for a stream to wait for, and refuses read-only memory.
-        facts = interface(lent, len(self), read_only=False)
+        facts = interface(lent, native.rows_viewed(lent.handle), read_only=False)
         native.lend_and_wait(lent.handle)
         return facts if facts["shape"][0] else {**facts, "data": (0, False)}
 
@@ -376,11 +376,18 @@ class Array:
         """The rows that there are now, on the CPU."""
         view = self.view()
         facts = view.__array_interface__
-        self._lent_for_good = self._rows.view(0)
+        self._lend_for_good()
         return facts
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         return self.view().__array__(dtype, copy)
+
+    def _lend_for_good(self) -> Rows:
+        """The rows that there are now. Their memory stays for as long as this object does."""
+        lent = self._rows.view(sys.maxsize)
+        both = [lent, self._lent_for_good or lent]
+        self._lent_for_good = max(both, key=lambda rows: native.rows_viewed(rows.handle))
+        return lent
 
     def _choose(self, key: Any) -> range:
         count = len(self)

@@ -119,12 +119,27 @@ def convert(values: Any, to: Type) -> np.ndarray[Any, Any]:
         return _round(found, dtype)
     if found.dtype.kind not in "biu":
         # NumPy makes floats of a mixture, and so may have rounded the integers in it.
+        _refuse_rounded(values, found.ndim)
         found = _whole(np.asarray(values, object), to.name)
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     for extreme in (int(found.min()), int(found.max())) if found.size else ():
         if not low <= extreme <= high:
             raise OverflowError(f"{extreme} does not fit in {to.name}")
     return found.astype(dtype, order="C")
+
+
+def _refuse_rounded(values: Any, depth: int) -> None:
+    """A table, such as a DataFrame, makes floats of its mixed columns before anyone sees them."""
+    if isinstance(values, (list, tuple)):
+        for part in values if depth > 1 else ():
+            _refuse_rounded(part, depth - 1)
+    elif hasattr(values, "__array__") and not hasattr(values, "dtype"):
+        found = np.asarray(values)
+        if found.dtype.kind in "fc" and (abs(found) >= 2 / np.finfo(found.dtype).eps).any():
+            raise ValueError(
+                f"this {type(values).__name__} gives its numbers as {found.dtype}, which may have "
+                "rounded the large ones; give all its columns one integer type first"
+            )
 
 
 def _whole(values: np.ndarray[Any, Any], name: str) -> np.ndarray[Any, Any]:

@@ -63,6 +63,45 @@ def test_the_stub_declares_the_c_modules_functions():
         assert "".join(kinds) == function.__doc__, name
 
 
+class Table:
+    """As a DataFrame does, it gives its columns a common type first, whatever type is asked for."""
+
+    def __init__(self, *columns):
+        self.columns = columns
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(np.stack(self.columns, axis=1), dtype)
+
+
+def test_a_table_of_mixed_types_never_rounds_its_integers():
+    array, keys = (
+        gpuvec.Array("i8", (2,), device=DEVICE),
+        gpuvec.Dictionary("i8", (2,), device=DEVICE),
+    )
+    large, small = np.array([2**53 + 1, 2**60 + 1]), np.array([5, 5], "u8")
+    for give, rows in [
+        (array.append, Table(large[:1], small[:1])),
+        (keys.insert, [Table(large, small)]),
+    ]:
+        with pytest.raises(ValueError, match="one integer type"):
+            give(rows)
+    array.append(Table(large, small.astype("i8")))
+    array.append(Table(np.array([2**53 - 1, 7]), small))
+    assert array.read()[:, 0].tolist() == [*large, 2**53 - 1, 7]
+    assert len(keys) == 0
+
+
+def test_shrinking_spares_the_rows_of_a_view_that_never_says_when_it_is_gone():
+    array = holding(np.ones(8 * MIB, "u1"))
+    interface = "__array_interface__" if TARGET == "cpu" else "__cuda_array_interface__"
+    for rows in [8 * MIB, 1]:
+        array.truncate(rows)
+        assert getattr(array, interface)["shape"] == (rows,)
+    array.reserve(32 * MIB)
+    array.shrink_to_fit()
+    assert array.bytes_held == 8 * MIB
+
+
 def test_device_names():
     index = gpuvec.CPU if TARGET == "cpu" else 0
     for name in ["auto", DEVICE, DEVICE.removesuffix(":0"), index, np.int64(index)]:
