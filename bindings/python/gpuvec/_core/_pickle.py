@@ -26,7 +26,12 @@ def arguments(rows: _rows.Rows, protocol: int = 4) -> tuple[int, dict[str, Any],
     _torch_load.allow()  # PyTorch may have been imported after gpuvec.
     data = rows.read_bytes(native.size(rows.handle)).data
     facts = {"dtype": rows.type.name, "row_shape": rows.row_shape, **rows.options._asdict()}
-    return _FORMAT, facts, pickle.PickleBuffer(data) if protocol >= 5 else bytes(data)
+    # Empty bytes would be pickled as a call of bytes(), which torch.load() does not allow.
+    return (
+        _FORMAT,
+        facts,
+        pickle.PickleBuffer(data) if protocol >= 5 else bytes(data) or bytearray(),
+    )
 
 
 def restore_empty(

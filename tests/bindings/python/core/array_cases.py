@@ -69,6 +69,12 @@ class Table:
     def __init__(self, *columns):
         self.columns = columns
 
+    def __len__(self):
+        return len(self.columns[0])
+
+    def __getitem__(self, index):
+        return self.columns[index]
+
     def __array__(self, dtype=None, copy=None):
         return np.asarray(np.stack(self.columns, axis=1), dtype)
 
@@ -188,7 +194,7 @@ def test_a_wrong_mask_changes_nothing():
         for mask in [[True] * 2, [True] * 4, [[True] * 3]]:
             with pytest.raises(ValueError, match="3 rows"):
                 call(mask)
-    with failing("INVALID", "rows"):
+    with failing("INVALID", "size of 3"):
         array.erase(2, 2)
     assert array.read().tolist() == [0, 1, 2]
 

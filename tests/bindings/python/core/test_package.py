@@ -61,7 +61,7 @@ def imports(name):
     for node in ast.walk(MODULES[name]):
         if isinstance(node, ast.ImportFrom) and node.level:
             start = name.split(".")[: -node.level] + (node.module or "").split(".")
-            for alias in node.names:
+            for alias in (alias for alias in node.names if alias.name != "_native"):  # the stub
                 tried = [[*start, alias.name], start, [*start, "__init__"]]
                 names = (".".join(filter(None, parts)) for parts in tried)
                 yield next(found for found in names if found in MODULES)

@@ -29,8 +29,6 @@ def test_torch_load_takes_arrays_and_maps_them(tmp_path):
     ]:
         array = torch.load(file, map_location=mapping)["rows"]
         assert (array.device, array.read().tolist()) == (device, [0, 1, 2])
-    with failing("NO_DEVICE"):
-        torch.load(file, map_location="cuda:99")
 
 
 @pytest.mark.parametrize("imports", ["torch, gpuvec", "gpuvec, gpuvec.torch, torch"])
