@@ -54,6 +54,7 @@ include tests/lib/memory/local.mk
 include tests/bindings/cxx/local.mk
 include tests/bindings/fortran/local.mk
 include tests/bindings/python/core/local.mk
+include tests/bindings/python/stored/local.mk
 include tests/bindings/python/torch/local.mk
 include tests/bindings/python/transformers/local.mk
 include tests/bindings/python/warp/local.mk
