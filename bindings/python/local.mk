@@ -32,7 +32,8 @@ dist_pytorch_DATA = \
 	bindings/python/gpuvec/torch/_modules.py \
 	bindings/python/gpuvec/torch/_optimizers.py \
 	bindings/python/gpuvec/torch/_pool.py \
-	bindings/python/gpuvec/torch/_view.py
+	bindings/python/gpuvec/torch/_view.py \
+	bindings/python/gpuvec/torch/_workspace.py
 
 pytransformersdir = $(pypackagedir)/transformers
 dist_pytransformers_DATA = \
@@ -86,13 +87,15 @@ dist_examples_DATA += \
 	examples/shared-index.py \
 	examples/sleeping-model.py \
 	examples/splats.py \
-	examples/triton-push.py
+	examples/triton-push.py \
+	examples/workspace.py
 
 EXTRA_DIST += \
 	bindings/python/backend/gpuvec_build.py \
 	docs/python-decoding.md \
 	docs/python-training.md \
 	docs/python-warp.md \
+	docs/python-workspace.md \
 	docs/python.md \
 	pyproject.toml
 

@@ -54,13 +54,14 @@ EXTRA_DIST += \
 	tests/bench/python/bench_decoding.py \
 	tests/bench/python/bench_dictionary.py \
 	tests/bench/python/bench_training.py \
-	tests/bench/python/bench_warp.py
+	tests/bench/python/bench_warp.py \
+	tests/bench/python/bench_workspace.py
 
 # Needs PyTorch in $(PYTHON), transformers for the decoding rows, and a GPU with 72 GiB free.
 staged_python = PYTHONPATH='$(stage)$(pkgdatadir)' PYTHONDONTWRITEBYTECODE=1 \
 	LD_LIBRARY_PATH='$(stage)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(PYTHON)
 bench-pytorch: stage
-	for name in bench_accumulating bench bench_dictionary bench_training bench_decoding; do \
+	for name in bench_accumulating bench bench_dictionary bench_training bench_decoding bench_workspace; do \
 	    $(staged_python) $(srcdir)/tests/bench/python/$$name.py || exit; done
 	! $(PYTHON) -c 'import warp' || $(staged_python) $(srcdir)/tests/bench/python/bench_warp.py
 .PHONY: bench-pytorch

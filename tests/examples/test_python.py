@@ -17,6 +17,7 @@ import pytest
         ("shared-index", ["torch"]),
         ("sleeping-model", ["torch"]),
         ("triton-push", ["torch", "triton"]),
+        ("workspace", ["torch"]),
     ],
 )
 def test_an_example(user, gpu, name, needs):

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: MIT
-"""For PyTorch: parameters that grow, views that autograd can trust, and tensors that can sleep."""
+"""For PyTorch: modules that grow, scratch for graphs, safe views, and tensors that can sleep."""
 
 from .._core import _torch_load
 from ._modules import Embedding, Parameters
 from ._pool import Pool
 from ._view import view
+from ._workspace import Workspace
 
-__all__ = ["Embedding", "Parameters", "Pool", "view"]
+__all__ = ["Embedding", "Parameters", "Pool", "Workspace", "view"]
 
 # Pickles and tracebacks name these by the package, so that its inner modules are free to change.
 for _name in __all__:
