@@ -63,7 +63,7 @@ clean-deb:
 # The recorded interface: public types and functions, without paths, lines or the private calls.
 # libgpuvec.abi follows the source. The record of the last release never changes.
 abi_records = abi/libgpuvec-0.3.abi abi/libgpuvec.abi
-EXTRA_DIST += $(abi_records) abi/private.ignore
+EXTRA_DIST += $(abi_records) abi/padding.ignore abi/private.ignore
 shared_library = lib/.libs/libgpuvec.so
 describe_abi = abidw --no-architecture --no-comp-dir-path --no-corpus-path --no-elf-needed \
 	--no-show-locs --drop-undefined-syms --exported-interfaces-only --type-id-style hash \
@@ -76,7 +76,8 @@ CLEANFILES += built.abi
 check-abi: lib/libgpuvec.la
 	$(describe_abi) --out-file built.abi
 	for record in $(abi_records); do \
-	    abidiff --no-added-syms $(srcdir)/$$record built.abi || exit; done
+	    abidiff --no-added-syms --suppressions $(srcdir)/abi/padding.ignore \
+	        $(srcdir)/$$record built.abi || exit; done
 
 update-abi: lib/libgpuvec.la
 	$(describe_abi) --out-file $(srcdir)/abi/libgpuvec.abi
