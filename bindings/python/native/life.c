@@ -14,7 +14,7 @@
 /* Closing a device waits for its deferred memory, so the last array must not be what closes it. */
 static gpuvec_device *_Atomic opened[256];
 
-/* It is opened each time, because a GPU that has been reset is a new device. */
+/* The device is opened anew for each call, because a GPU that has been reset is a new device. */
 gpuvec_status gv_open_device(int index, gpuvec_device **device)
 {
     gpuvec_status status = gpuvec_device_open(device, index);
@@ -38,7 +38,7 @@ static gpuvec_status trim(struct gv_call *call)
     return status ? status : gpuvec_device_trim(call->device);
 }
 
-/* At the program's end. Given a true number, it waits so that what was published goes out. */
+/* Closes the devices as the program ends. If n[0] is set, it first waits for published rows. */
 static gpuvec_status finish(struct gv_call *call)
 {
     gv_chores_end();
@@ -81,7 +81,10 @@ static gpuvec_status destroy_now(struct gv_array *array)
     return status;
 }
 
-/* Whether a framework's next allocation, which cannot wait, may well need what has been dropped. */
+/*
+ * Whether the dropped arrays hold much of what the card has left. A framework's next allocation
+ * cannot wait for a later free, so they must then be freed at once.
+ */
 static bool is_scarce(const struct gv_array *array)
 {
     size_t bytes = gpuvec_bytes_held(array->v) + gpuvec_private_bytes_deferred(array->device), left;
@@ -204,7 +207,7 @@ static gpuvec_status adopt(struct gv_call *call, gpuvec *v, gpuvec_dict *dict, b
     return GPUVEC_ERR_NO_MEMORY;
 }
 
-/* From the numbers that _rows.py lists. */
+/* The numbers are the arguments of create(): see _native.pyi. */
 static gpuvec_status make_options(const size_t *n, gpuvec_options **options)
 {
     gpuvec_status status = gpuvec_options_create(options);

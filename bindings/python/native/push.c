@@ -90,7 +90,7 @@ static gpuvec_status sync_push(struct gv_call *call)
     return status == GPUVEC_ERR_FULL ? GPUVEC_OK : status;
 }
 
-/* The object is an exception that is leaving the block. It stays, if the push has ended. */
+/* `object` is the exception that is leaving the block, if any. A refusal must not replace it. */
 static gpuvec_status end(struct gv_call *call)
 {
     gpuvec_status status = take_in(call, true);

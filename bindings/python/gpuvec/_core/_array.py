@@ -52,9 +52,11 @@ class Array:
     is freed with its last reference or view, after the GPU's earlier work and without waiting.
     """
 
-    # The older interfaces hold this object, and never say when they are done with its memory.
+    # A view through __cuda_array_interface__ or __array_interface__ keeps this object alive, and
+    # never says when it is gone. This handle keeps the memory for such views.
     _lent_for_good: Rows | None = None
-    # What the last plain tensor on the GPU was like: see _append_tensor().
+    # The class and dtype of the last GPU tensor that was appended, the shape of one row, and the
+    # function that finds its stream. The next such tensor takes the short way, _append_tensor().
     _expected: tuple[Any, ...] = (None,)
 
     def __init__(
@@ -366,7 +368,7 @@ class Array:
 
     @property
     def __array_struct__(self) -> Any:
-        """NumPy asks for this first, and keeps it, so we learn when its view is gone."""
+        """NumPy prefers this to __array_interface__, and drops it when its view is gone."""
         if self.device != CPU or not self._rows.type.in_numpy:
             raise AttributeError("NumPy's interface cannot describe these rows")
         return np.asarray(self.view()).__array_struct__
@@ -403,7 +405,7 @@ class Array:
         return find_rows(rows, self._rows.type, self.device, queued=queued)
 
     def _count(self, source: Source) -> int:
-        """The rows in a source, which must suit the array."""
+        """Counts the rows of a source, and checks their type and shape."""
         kind, row_shape, shape = self._rows.type, self._rows.row_shape, tuple(source.shape)
         if source.type != kind:
             raise TypeError(f"cannot append {source.type.name} to an array of {kind.name}")
@@ -439,12 +441,12 @@ class Array:
 
 
 def find_rows(rows: Any, kind: Type, device: int, *, queued: bool = False) -> Source:
-    """As locate(), which knows views but not arrays."""
+    """Like locate(), but the rows may also be an Array."""
     return locate(rows.view() if isinstance(rows, Array) else rows, kind, device, queued=queued)
 
 
 def find_mask(mask: Any, rows: int, device: int) -> Source:
-    """The same for a mask of that many rows."""
+    """Finds a mask's memory, and checks that it has a bool for each of that many rows."""
     source = find_rows(mask, _BOOL, device)
     if source.type not in _MASK_TYPES:
         raise TypeError(f"a mask must be of bool or uint8, not {source.type.name}")
@@ -454,7 +456,7 @@ def find_mask(mask: Any, rows: int, device: int) -> Source:
 
 
 def wrap(rows: Rows) -> Array:
-    """An array over rows that exist."""
+    """Makes an Array of a handle that is already open."""
     array = Array.__new__(Array)
     array._rows = rows
     return array

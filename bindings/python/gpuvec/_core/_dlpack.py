@@ -37,12 +37,12 @@ def device(index: int) -> tuple[int, int]:
 
 
 def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Those of C's order, in numbers."""
+    """The strides of that shape in C's order, counted in numbers and not in bytes."""
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def describe(address: int, index: int, shape: tuple[int, ...], kind: Type) -> Tensor:
-    """Dense rows at an address. Without rows, the specification asks for no address."""
+    """Describes dense rows. If there are none, the specification wants a null address."""
     if kind.code is None:
         raise BufferError(f"DLPack has no {kind.name}")
     number = (kind.code, 8 * kind.size, 1)
@@ -50,7 +50,7 @@ def describe(address: int, index: int, shape: tuple[int, ...], kind: Type) -> Te
 
 
 def borrow(producer: Any, stream: int | None, **wishes: Any) -> tuple[Any, Tensor]:
-    """Asks for a capsule. It stays unused, so the tensor is valid until the capsule is dropped."""
+    """Asks for a capsule, and reads it. We never mark it as used, so dropping it ends the loan."""
     try:
         taken = producer.__dlpack__(stream=stream, max_version=(1, 1), **wishes)
     except TypeError:  # before DLPack 1.0 there was only the stream

@@ -38,7 +38,7 @@ _KINDS: dict[int, type[Error]] = {Status.NO_MEMORY: OutOfMemoryError, Status.END
 
 
 def error(status: int, message: str) -> Error:
-    """Raise the result at once. In a variable it forms a cycle, which delays freeing an array."""
+    """Makes the exception. Raise it at once: kept in a variable, it keeps the frame's arrays alive."""
     made = _KINDS.get(status, Error)(message)
     made.status = Status(status)
     return made

@@ -23,7 +23,7 @@ LEGACY_STREAM: Stream = (LEGACY, None)
 
 
 def stream(handle: int | None, owner: object = None) -> Stream:
-    """Names all default streams alike."""
+    """Makes a Stream of a handle. Every kind of default stream becomes the legacy one."""
     return (handle, owner) if handle and handle > 2 else LEGACY_STREAM
 
 

@@ -45,14 +45,14 @@ _declare("start", None, py_object, py_object)(vars(native), _HOOKS)
 
 
 def size(number: int) -> int:
-    """Checks a count."""
+    """Returns the number as an int, if it can be a count."""
     if not 0 <= operator.index(number) <= sys.maxsize:
         raise ValueError(f"{number} is not a size")
     return int(number)
 
 
 def version() -> str:
-    """That of the library in use."""
+    """The version of the library in use."""
     return str(ctypes.CFUNCTYPE(c_char_p)(("gpuvec_version", _library))().decode())
 
 

@@ -22,11 +22,11 @@ _UNSET = -1
 _LABEL_FORMAT = 1
 
 _devices: set[int] = set()  # that have been opened
-_sharing: set[int] = set()  # those of them that have had a shared array
+_sharing: set[int] = set()  # the devices that have had a shared array
 
 
 class Options(NamedTuple):
-    """Those of Array that a copy inherits. The device is the one that was asked for."""
+    """The options of Array that a copy inherits. The device is the one that was asked for."""
 
     device: int
     max_rows: int | None = None
@@ -72,7 +72,7 @@ class Rows:
         native.append(self.handle, rows.ctypes.data, len(rows), (), None)
 
     def use(self) -> _frameworks.Stream | None:
-        """A stream on which the rows may be read. The array's later work, and its end, follow that."""
+        """A stream on which the rows may be read. Later changes, and the freeing, wait for it."""
         if self.index == CPU:
             return None
         streams = _frameworks.current_streams(self.index) or (_frameworks.LEGACY_STREAM,)
@@ -145,7 +145,7 @@ def create(kind: Type, row_shape: tuple[int, ...], options: Options, shared: Any
         facts = {"format": _LABEL_FORMAT, "dtype": kind.name, "row_shape": row_shape}
         path, label = _path(shared), json.dumps(facts).encode()
         _sharing.add(rows.index)
-    # This comes last, so that no traceback can keep the array and its path.
+    # This comes last: a later exception's traceback would keep the array, and so its socket, alive.
     rows.handle = native.create(rows.index, *numbers, path, label)
     return rows
 

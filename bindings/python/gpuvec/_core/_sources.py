@@ -18,7 +18,7 @@ from ._view import View, existing_rows
 
 
 class Source(NamedTuple):
-    """Dense numbers. Those on the host have no stream, and are ready.
+    """Dense numbers to copy from. Those in the host's memory have no stream, and are ready.
 
     PyTorch and CuPy reuse memory in the order of its stream, so a queued copy is safe from them.
     """
@@ -70,7 +70,7 @@ def locate(rows: Any, kind: Type, target: int, *, queued: bool = False) -> Sourc
 
 
 def streams_of(*sources: Source) -> tuple[Stream, ...]:
-    """Those that a call must follow."""
+    """The streams whose work makes these sources, and for which a copy must therefore wait."""
     return tuple(source.stream for source in sources if source.stream)
 
 
@@ -101,7 +101,8 @@ def _from_torch(rows: Any, torch: Any, target: int) -> Source:
         raise TypeError(f"the rows must be dense, and are {rows.layout}")
     if rows.is_cuda and target != CPU:
         _check_device(target, rows.get_device())
-    # A subclass may only wrap another tensor, and the lazy signs are not in the bytes.
+    # A subclass may have no memory of its own. And PyTorch keeps a conjugation or a negation as a
+    # flag, so the bytes of such a tensor are not its values.
     plain = type(rows) is torch.Tensor and rows.data_ptr() and not (rows.is_conj() or rows.is_neg())
     place = rows.device if rows.is_cuda and target != CPU else torch.device("cpu")
     if not (plain and rows.is_contiguous() and rows.device == place):

@@ -94,7 +94,7 @@ def from_dlpack(code: int, bits: int, lanes: int) -> Type:
 
 
 def refuse_masked(values: Any, depth: int = 0) -> None:
-    """Only the numbers would be stored, the hidden ones too. It looks into that many axes of lists."""
+    """Refuses masked values, as the mask would be lost. It searches lists to that depth."""
     masked = sys.modules.get("numpy.ma")
     if (masked and masked.is_masked(values)) or hasattr(values, "get_mask"):
         raise ValueError("a mask hides some of these values; fill them, or leave their rows out")
