@@ -87,6 +87,12 @@ struct gv_backend {
     gpuvec_status (*admit)(gpuvec_device *device, gpuvec_stream stream);
     gpuvec_status (*sync)(gpuvec_device *device, gpuvec_stream stream);
     gpuvec_status (*sync_all)(gpuvec_device *device);
+    /*
+     * For a stream that admit() refuses as captured: has another thread call dispose(), once the
+     * graph and all earlier work are gone. NULL where nothing is captured.
+     */
+    gpuvec_status (*dispose_after_graph)(gpuvec_device *device, gpuvec_stream stream,
+                                         void (*dispose)(void *object), void *object);
     /* Whether nothing queued can run any more, because the context is lost or was reset. */
     bool (*lost)(gpuvec_device *device);
     /* Whether it was reset, so that opening the device anew would work. */

@@ -46,8 +46,6 @@ lib_libinternal_la_SOURCES = \
 	lib/array/growth.c \
 	lib/array/growth.h \
 	lib/array/life.c \
-	lib/array/mark.c \
-	lib/array/mark.h \
 	lib/array/options.c \
 	lib/array/options.h \
 	lib/array/state.c \
@@ -131,6 +129,7 @@ lib_libinternal_la_SOURCES += \
 	lib/cuda/fatbin.c \
 	lib/cuda/fill.c \
 	lib/cuda/gpu.h \
+	lib/cuda/graphs.c \
 	lib/cuda/mapping.c \
 	lib/cuda/memory.c \
 	lib/cuda/module.c \

@@ -176,11 +176,25 @@ void gv_array_dispose(gpuvec *v)
         dispose_after(v, GPUVEC_OK, NULL);
 }
 
+static void dispose_object(void *v)
+{
+    gv_array_dispose(v);
+}
+
+static gpuvec_status leave_to_graph(gpuvec *v, gpuvec_stream stream)
+{
+    return v->device->backend->dispose_after_graph(v->device, stream, dispose_object, v);
+}
+
 gpuvec_status gpuvec_destroy(gpuvec *v, gpuvec_stream stream)
 {
     gpuvec_status status = v ? gv_array_at_rest(v, __func__) : GPUVEC_OK;
 
-    return status || !v ? status : dispose_after(v, gpuvec_sync(v->device, stream), NULL);
+    if (status || !v)
+        return status;
+    status = gpuvec_sync(v->device, stream);
+    return status == GPUVEC_ERR_UNSUPPORTED ? leave_to_graph(v, stream)
+                                            : dispose_after(v, status, NULL);
 }
 
 static gpuvec_status destroy_later(gpuvec *v, struct gv_users users)
@@ -192,6 +206,8 @@ static gpuvec_status destroy_later(gpuvec *v, struct gv_users users)
         return status;
     if (!users.all_streams)
         status = gv_array_admit(v, users.stream);
+    if (status == GPUVEC_ERR_UNSUPPORTED)
+        return leave_to_graph(v, users.stream);
     if (!status)
         status = gv_cache_prepare(v->device, users, &pending);
     return dispose_after(v, status, pending);

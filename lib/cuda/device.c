@@ -31,6 +31,7 @@ static const struct gv_backend gpu_backend = {
     .admit = gv_gpu_admit,
     .sync = gv_gpu_sync,
     .sync_all = gv_gpu_sync_all,
+    .dispose_after_graph = gv_gpu_dispose_after_graph,
     .lost = gv_gpu_lost,
     .was_reset = gv_gpu_was_reset,
     .locate = gv_gpu_locate,

@@ -58,10 +58,14 @@
     X(MemsetD8Async, 3020) \
     X(StreamCreate, 2000) \
     X(StreamDestroy, 4000) \
+    X(StreamGetCaptureInfo, 11030) \
     X(StreamIsCapturing, 10000) \
     X(StreamSynchronize, 2000) \
     X(StreamWaitEvent, 3020) \
     X(ThreadExchangeStreamCaptureMode, 10010) \
+    X(UserObjectCreate, 11030) \
+    X(UserObjectRelease, 11030) \
+    X(GraphRetainUserObject, 11030) \
     X(EventCreate, 2000) \
     X(EventDestroy, 4000) \
     X(EventQuery, 2000) \

@@ -105,6 +105,10 @@ CUresult gv_gpu_buffer_id(const void *memory, unsigned long long *id);
 /* driver.c: cuCtxRecordEvent(), or NULL before CUDA 12.5. */
 extern CUresult (*gv_record_context)(CUcontext context, CUevent event);
 
+/* graphs.c */
+gpuvec_status gv_gpu_dispose_after_graph(gpuvec_device *device, gpuvec_stream stream,
+                                         void (*dispose)(void *object), void *object);
+
 /* streams.c */
 gpuvec_status gv_gpu_capturing(gpuvec_device *device, gpuvec_stream stream, bool *capturing);
 gpuvec_status gv_gpu_admit(gpuvec_device *device, gpuvec_stream stream);

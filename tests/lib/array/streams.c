@@ -131,7 +131,6 @@ static void refuse_while_capturing(gpuvec *v, CUstream stream)
     FAILS(gpuvec_write(v, 0, 1, element, stream), GPUVEC_ERR_UNSUPPORTED);
     FAILS(gpuvec_read(v, 0, 1, element, stream), GPUVEC_ERR_UNSUPPORTED);
     FAILS(gpuvec_shrink_to_fit(v, stream), GPUVEC_ERR_UNSUPPORTED);
-    FAILS(gpuvec_destroy(v, stream), GPUVEC_ERR_UNSUPPORTED);
     FAILS(gpuvec_sync(device(), stream), GPUVEC_ERR_UNSUPPORTED);
     OK(gpuvec_reserve(v, before.capacity, stream));
     OK(gpuvec_resize(v, before.size, stream));

@@ -75,6 +75,67 @@ START_TEST(memory_in_use_is_neither_waited_for_nor_handed_on)
 }
 END_TEST
 
+/* Another thread frees them, so this waits for it. */
+static void expect_arrays(size_t count)
+{
+    for (unsigned waited_ms = 0; device()->arrays != count && waited_ms < 20000; waited_ms++)
+        usleep(1000);
+    EQUAL(device()->arrays, count);
+}
+
+START_TEST(a_graph_keeps_what_is_destroyed_during_its_capture)
+{
+    gpuvec *v = new_copy(kinds->recipe, "\1", 1), *other = new_copy(kinds[1].recipe, "\1\1", 2);
+    gpuvec *total = new_copy(kinds->recipe, "\1", 1);
+    CUgraphExec graph;
+    CUstream stream;
+    size_t arrays;
+    gpuvec_dict *d;
+
+    OK(gpuvec_dict_create(&d, device(), 8, NULL));
+    OK(gpuvec_sync(device(), NULL));
+    arrays = device()->arrays;
+    enter_context();
+    stream = new_stream();
+    CU(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(gpuvec_sum(device(), GPUVEC_U8, at(total, 0), (const void *[]){at(v, 0), at(other, 0)}, 2, 1,
+                  stream));
+    OK(gpuvec_destroy(v, stream));
+    OK(gpuvec_destroy_async(other, stream));
+    OK(gpuvec_dict_destroy(d, stream));
+    graph = end_capture(stream);
+    OK(gpuvec_device_trim(device()));
+    EQUAL(device()->arrays, arrays);
+    replay_and_clean_up(graph, stream);
+    HOLDS(total, "\2", 1);
+    expect_arrays(1);
+    destroy(total);
+}
+END_TEST
+
+/* The legacy stream cannot be used while a stream that it would wait for is captured. */
+START_TEST(an_array_that_goes_beside_a_capture_outlives_its_earlier_work)
+{
+    gpuvec *v = new_reserved(GV_MIB), *total = new_copy(kinds->recipe, "\1", 1);
+    CUstream stream, busy;
+
+    OK(gpuvec_resize(v, GV_MIB, NULL));
+    OK(gpuvec_sync(device(), NULL));
+    enter_context();
+    CU(gv_cu.StreamCreate(&stream, CU_STREAM_DEFAULT));
+    busy = new_stream();
+    double_slowly(v, GV_MIB, busy);
+    CU(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    double_slowly(total, 1, stream);
+    OK(gpuvec_destroy(v, NULL));
+    expect_arrays(1);
+    CU(gv_cu.StreamDestroy(busy));
+    replay_and_clean_up(end_capture(stream), stream);
+    HOLDS(total, "\2", 1);
+    destroy(total);
+}
+END_TEST
+
 START_TEST(destroying_spoils_no_capture)
 {
     gpuvec *v = new_copy(kinds->recipe, "\1", 1), *spilling = new_spilling(0, 2 * GV_MIB);
@@ -86,7 +147,6 @@ START_TEST(destroying_spoils_no_capture)
     other = new_stream();
     CU(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     double_slowly(v, 1, stream);
-    FAILS(gpuvec_destroy_async(v, stream), GPUVEC_ERR_UNSUPPORTED);
     OK(gpuvec_destroy_async(spilling, other));
     for (size_t i = 0; i < 4; i++) {
         gpuvec *brief = new_array(1, kinds[i % 2].recipe);
@@ -153,7 +213,9 @@ END_TEST
 void add_memory_driver_tests(void)
 {
     ADD_TESTS("streams", "", a_graph_captured_before_a_sleep_works_after_it,
-              memory_in_use_is_neither_waited_for_nor_handed_on, destroying_spoils_no_capture);
+              memory_in_use_is_neither_waited_for_nor_handed_on, destroying_spoils_no_capture,
+              a_graph_keeps_what_is_destroyed_during_its_capture,
+              an_array_that_goes_beside_a_capture_outlives_its_earlier_work);
     ADD_TESTS("bound", "alone", what_passes_the_bound_is_freed_without_another_call,
               the_cache_is_emptied_before_memory_is_refused);
 }

@@ -97,6 +97,11 @@ CUresult serve_MemHostAlloc(void **memory, size_t bytes, unsigned flags)
 CUresult serve_MemFree(CUdeviceptr address)
 {
     CALL(IN_CONTEXT | NOT_CAPTURED);
+    const struct region *region = region_at(pointer_to(address));
+
+    /* A real free always waits. Only this one is made for the sake of that wait. */
+    if (region && region->kind == DEVICE && region->bytes == 1)
+        finish_all(current_gpu());
     release(pointer_to(address), false);
     return verdict;
 }

@@ -2,9 +2,19 @@
 /* Capturing a stream's work in a graph. One capture can be under way at a time. */
 #include "internal.h"
 
+#define MAX_OWNED 16
+
+struct CUuserObject_st {
+    CUhostFn destroy;
+    void *argument;
+    unsigned references;
+};
+
 struct CUgraph_st {
     struct work *works;
     size_t count;
+    CUuserObject owned[MAX_OWNED];
+    size_t owned_count;
 };
 
 static struct {
@@ -94,6 +104,58 @@ CUresult serve_StreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
     return CUDA_SUCCESS;
 }
 
+CUresult serve_StreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                    CUgraph *graph, const CUgraphNode **nodes, size_t *node_count)
+{
+    CALL_OR_FAIL(IN_CONTEXT);
+    RULE(resolve_stream(stream) == capture.stream && !capture.spoilt && !id && !nodes &&
+             !node_count,
+         "only the graph of an active capture is served");
+    *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    *graph = capture.graph;
+    return CUDA_SUCCESS;
+}
+
+CUresult serve_UserObjectCreate(CUuserObject *object, void *argument, CUhostFn destroy,
+                                unsigned references, unsigned flags)
+{
+    CALL_OR_FAIL(0);
+    RULE(references && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC,
+         "the count or the flags are wrong");
+    *object = new_object(USER_OBJECT, sizeof **object);
+    **object = (struct CUuserObject_st){destroy, argument, references};
+    return CUDA_SUCCESS;
+}
+
+/* The lock is held, so a destructor that calls the driver hangs, as it may with a real one. */
+static void release(CUuserObject object, unsigned count)
+{
+    live_object(USER_OBJECT, object);
+    object->references -= count;
+    if (object->references)
+        return;
+    object->destroy(object->argument);
+    free_object(USER_OBJECT, object);
+}
+
+CUresult serve_UserObjectRelease(CUuserObject object, unsigned count)
+{
+    CALL(0);
+    release(object, count);
+    return verdict;
+}
+
+CUresult serve_GraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count,
+                                     unsigned flags)
+{
+    CALL_OR_FAIL(0);
+    live_object(GRAPH, graph);
+    RULE(count == 1 && flags == CU_GRAPH_USER_OBJECT_MOVE && graph->owned_count < MAX_OWNED,
+         "only moving one reference to a few objects is served");
+    graph->owned[graph->owned_count++] = live_object(USER_OBJECT, object);
+    return CUDA_SUCCESS;
+}
+
 CUresult serve_StreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
 {
     CALL_OR_FAIL(IN_CONTEXT);
@@ -125,6 +187,10 @@ CUresult serve_GraphInstantiateWithFlags(CUgraphExec *runnable, CUgraph graph,
     live_object(GRAPH, graph);
     for (size_t i = 0; i < graph->count; i++)
         append(copy, &graph->works[i]);
+    for (; copy->owned_count < graph->owned_count; copy->owned_count++) {
+        copy->owned[copy->owned_count] = graph->owned[copy->owned_count];
+        copy->owned[copy->owned_count]->references++;
+    }
     *runnable = (CUgraphExec)copy;
     return CUDA_SUCCESS;
 }
@@ -143,6 +209,8 @@ CUresult serve_GraphDestroy(CUgraph graph)
 {
     CALL(0);
     live_object(GRAPH, graph);
+    for (size_t i = 0; i < graph->owned_count; i++)
+        release(graph->owned[i], 1);
     free(graph->works);
     free_object(GRAPH, graph);
     return verdict;

@@ -124,6 +124,7 @@ enum kind {
     STREAM,
     EVENT,
     GRAPH,
+    USER_OBJECT,
     REGION,
     BLOCK,
     KIND_COUNT

@@ -15,7 +15,8 @@ static struct object *objects[KIND_COUNT];
 static struct object *buried;
 
 static const char *const kind_names[KIND_COUNT] = {
-    "context", "module", "stream", "event", "graph", "range of addresses", "block of memory"};
+    "context",        "module", "stream", "event", "graph", "user object", "range of addresses",
+    "block of memory"};
 
 void *new_object(enum kind kind, size_t bytes)
 {
