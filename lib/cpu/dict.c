@@ -14,29 +14,21 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define GV_GET_ONCE GV_GET
 #define GV_PUT_ONCE GV_PUT
-#define gv_peek(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
+#define GV_PEEK(type, address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
+#define GV_POST(type, address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
 #define gv_swap_if __sync_val_compare_and_swap
 #define gv_fence() /* the exchange is one */
+#define gv_count_bits(word) (unsigned)__builtin_popcount(word)
 
 #include "dict/steps.h"
 
 static void do_run(void *job, size_t run)
 {
     const struct gv_dict_work work = *(struct gv_dict_work *)job;
-    size_t end = gv_min((run + 1) * RUN, work.count), misses = 0;
+    uint64_t counted = gv_dict_run(&work, run * RUN, gv_min((run + 1) * RUN, work.count));
 
-    for (size_t i = run * RUN; i < end; i++) {
-        if (work.step == GV_DICT_LOOK)
-            misses += gv_dict_look(&work, i);
-        else if (work.step == GV_DICT_SIFT)
-            gv_dict_sift(&work, i);
-        else if (work.step == GV_DICT_LINK)
-            gv_dict_link(&work, i);
-        else
-            gv_dict_clear(&work, i);
-    }
-    if (work.misses)
-        __atomic_fetch_add(work.misses, misses, __ATOMIC_RELAXED);
+    if (work.tally)
+        __atomic_fetch_add(work.tally, counted, __ATOMIC_RELAXED);
 }
 
 gpuvec_status gv_cpu_index(gpuvec_device *device, const struct gv_dict_work *work,

@@ -31,10 +31,7 @@ static gpuvec_status slide(gpuvec_device *device, const struct gv_move *move, gp
 static gpuvec_status work_on_index(gpuvec_device *device, const struct gv_dict_work *work,
                                    gpuvec_stream stream)
 {
-    static const enum gv_kernel kernels[] = {[GV_DICT_LOOK] = GV_KERNEL_look,
-                                             [GV_DICT_SIFT] = GV_KERNEL_sift,
-                                             [GV_DICT_LINK] = GV_KERNEL_link,
-                                             [GV_DICT_CLEAR] = GV_KERNEL_clear};
+    static const enum gv_kernel kernels[] = {GV_DICT_STEPS(GV_KERNEL_ENUM)};
     struct gv_grid items = {gv_divide_up(work->count, GV_THREADS), GV_THREADS, 0};
 
     return gv_gpu_launch(gv_gpu(device), kernels[work->step], items, work, stream);

@@ -67,7 +67,7 @@ gpuvec_status gv_batch_load(const struct gv_batch *batch, size_t first, size_t c
     size_t size = batch->d->keys->element_size;
     const char *keys = batch->keys + first * size;
 
-    *work = (struct gv_dict_work){GV_DICT_LOOK, count, .keys = keys};
+    *work = (struct gv_dict_work){GV_DICT_look, count, .keys = keys};
     if (batch->rows)
         work->rows = batch->row_stage ? (void *)batch->row_stage->data : batch->rows + first;
     if (!batch->key_stage)

@@ -30,3 +30,17 @@ gpuvec_status gpuvec_dict_find(const gpuvec_dict *d, const void *keys, size_t co
     gv_batch_close(&batch, status);
     return status;
 }
+
+gpuvec_status gpuvec_dict_get_view(const gpuvec_dict *d, gpuvec_dict_view *view,
+                                   gpuvec_stream stream)
+{
+    gpuvec_status status = gv_dict_check(d, __func__);
+
+    if (!view)
+        return gv_fail_null("the view");
+    if (!status)
+        status = gv_dict_mend((gpuvec_dict *)d, stream);
+    if (!status)
+        *view = gv_dict_view(d);
+    return status;
+}

@@ -1,36 +1,34 @@
 /* SPDX-License-Identifier: MIT */
-/* Keeping the index in step with the keys. The table grows in place, and is then rebuilt. */
+/* Queuing work on the index, and rebuilding it from the keys. */
 #include "dict/dict.h"
 
-#include "array/growth.h"
 #include "ops/ops.h"
+#include "push/channel.h"
 #include "sizes.h"
 
 #define ENTRY_BYTES sizeof(struct gpuvec_dict_entry)
-#define MAX_SLOTS ((size_t)1 << 33) /* 32 bits of a hash pick the pair */
 
-/* A table is kept between 0.4 and 0.8 keys a slot. Then 7 to 20% of the keys are in its trees. */
-#define CROWDED(rows, slots) (5 * (rows) > 4 * (slots))
-#define SLOTS_FOR(rows) (5 * (rows) / 2)
-
-/* Enough threads to fill any GPU, since a graph clears a table that has grown since its capture. */
-#define CLEARING_THREADS ((size_t)1 << 19)
+/* Enough items to fill any GPU, for work whose size only the device will know when it runs. */
+#define SHARING_ITEMS ((size_t)1 << 19)
 
 _Static_assert(sizeof(gpuvec_dict_sink) == 128 && ENTRY_BYTES == 16, "the layouts are frozen");
 
-static size_t slots_of(const gpuvec_dict *d)
+gpuvec_dict_view gv_dict_view(const gpuvec_dict *d)
 {
-    return gv_excess(d->table->size, GPUVEC_DICT_HEADING);
+    return (gpuvec_dict_view){
+        {.key_sink = {.data = gpuvec_data(d->keys), .element_size = d->keys->element_size},
+         .entry_table = gpuvec_data(d->table),
+         .entry_nodes = gpuvec_data(d->nodes),
+         .hash_seed = d->seed}};
 }
 
 gpuvec_dict_sink gv_dict_describe(const gpuvec_dict *d)
 {
-    gpuvec_sink at_rest = {.data = gpuvec_data(d->keys), .element_size = d->keys->element_size};
+    gpuvec_dict_sink sink = gv_dict_view(d).closed_sink;
 
-    return (gpuvec_dict_sink){.key_sink = d->keys->channel ? d->sink : at_rest,
-                              .entry_table = gpuvec_data(d->table),
-                              .entry_nodes = gpuvec_data(d->nodes),
-                              .hash_seed = d->seed};
+    if (d->keys->channel)
+        sink.key_sink = d->sink;
+    return sink;
 }
 
 gpuvec_status gv_dict_queue(const gpuvec_dict *d, struct gv_dict_work work, gpuvec_stream stream)
@@ -38,75 +36,48 @@ gpuvec_status gv_dict_queue(const gpuvec_dict *d, struct gv_dict_work work, gpuv
     gpuvec_device *device = d->keys->device;
 
     work.dict = gv_dict_describe(d);
-    if (work.step == GV_DICT_CLEAR)
-        work.count = device->runs_kernels ? CLEARING_THREADS : slots_of(d);
+    work.size = d->keys->size;
+    if (work.step == GV_DICT_clear)
+        work.count = device->runs_kernels ? SHARING_ITEMS : gv_dict_slots(d);
+    if (work.step == GV_DICT_link)
+        work.count = d->keys->channel ? SHARING_ITEMS : work.size - work.first;
     return work.count ? device->ops->index(device, &work, stream) : GPUVEC_OK;
 }
 
-static gpuvec_status link_from(const gpuvec_dict *d, size_t first, gpuvec_stream stream)
+gpuvec_status gv_dict_write_heading(const gpuvec_dict *d, gpuvec_stream stream)
 {
-    struct gv_dict_work work = {GV_DICT_LINK, d->keys->size - first, .first_row = first};
+    unsigned long long pairs[2] = {gv_dict_slots(d) / 2, gv_dict_slots(d) / 2};
 
-    return gv_dict_queue(d, work, stream);
+    return gpuvec_fill(d->table, 0, GPUVEC_DICT_HEADING, pairs, stream);
+}
+
+/* Shrinking replaces memory, and if the driver fails at that, the next use has to finish it. */
+static gpuvec_status finish_shrinking(const gpuvec_dict *d)
+{
+    const struct gv_channel *push = d->keys->channel;
+    gpuvec *const own[] = {d->keys, d->nodes}, *const *columns = push ? push->columns : own;
+    size_t count = push ? push->column_count : GV_LENGTH(own);
+    gpuvec_status status = gv_array_usable(d->table, __func__);
+
+    for (size_t i = 0; i < count && !status; i++)
+        status = gv_array_usable(columns[i], __func__);
+    return status;
 }
 
 gpuvec_status gv_dict_mend(gpuvec_dict *d, gpuvec_stream stream)
 {
-    unsigned long long pairs[2] = {slots_of(d) / 2, slots_of(d) / 2};
-    gpuvec_status status;
+    gpuvec_status status = finish_shrinking(d);
 
-    if (!d->stale)
-        return GPUVEC_OK;
+    if (status || !d->stale)
+        return status;
     status = gv_array_admit(d->table, stream);
     if (!status)
-        status = gpuvec_fill(d->table, 0, GPUVEC_DICT_HEADING, pairs, stream);
+        status = gv_dict_write_heading(d, stream);
     if (!status)
         status = gv_device_zero(d->table->device, gv_array_at(d->table, GPUVEC_DICT_HEADING),
-                                slots_of(d) * ENTRY_BYTES, stream);
+                                gv_dict_slots(d) * ENTRY_BYTES, stream);
     if (!status)
-        status = link_from(d, 0, stream);
+        status = gv_dict_queue(d, (struct gv_dict_work){.step = GV_DICT_link}, stream);
     d->stale = status != GPUVEC_OK;
     return status;
-}
-
-gpuvec_status gv_dict_widen(gpuvec_dict *d, size_t slots, gpuvec_stream stream)
-{
-    gpuvec *table = d->table;
-    gpuvec_device *device = table->device;
-    size_t left, entries;
-    gpuvec_status status;
-
-    slots = gv_min(gv_min(slots, MAX_SLOTS), SLOTS_FOR(d->keys->max_size));
-    if (slots <= slots_of(d))
-        return GPUVEC_OK;
-    status = device->backend->free_memory(device, &left);
-    if (status)
-        return status;
-    /* A crowded table is only slower, so it leaves half of what is free to the keys and values. */
-    entries = gv_min(GPUVEC_DICT_HEADING + slots, table->size + left / 2 / ENTRY_BYTES);
-    entries = gv_round_up(entries * ENTRY_BYTES, device->granularity) / ENTRY_BYTES;
-    entries = gv_min(entries, gv_min(table->max_size, GPUVEC_DICT_HEADING + MAX_SLOTS)) & ~1UL;
-    if (entries <= table->size + table->size / 4)
-        return GPUVEC_OK;
-    status = gv_growth_make_room(table, entries, false, stream);
-    if (!status) {
-        table->size = entries;
-        d->stale = true;
-    }
-    return status == GPUVEC_ERR_NO_MEMORY ? GPUVEC_OK : status;
-}
-
-gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, size_t likely, gpuvec_stream stream)
-{
-    size_t rows = d->keys->size, slots = gv_max(SLOTS_FOR(rows), 2 * likely);
-    gpuvec_status status = CROWDED(rows, slots_of(d)) ? gv_dict_widen(d, slots, stream) : GPUVEC_OK;
-
-    if (status)
-        return status;
-    return d->stale ? gv_dict_mend(d, stream) : link_from(d, first, stream);
-}
-
-bool gv_dict_is_sparse(const gpuvec_dict *d)
-{
-    return slots_of(d) > SLOTS_FOR(d->keys->size) + d->table->device->granularity / ENTRY_BYTES;
 }

@@ -3,6 +3,9 @@
  * Inserting from the host, a part of the keys at a time. All are looked up first, which is all that
  * known keys cost. Of those that are missing, the first of each is appended to the keys' array, in
  * order, and linked. Then the missing ones are looked up again.
+ *
+ * For as long as every key of a call has been new, the next part is guessed to be new too, and only
+ * linked. A wrong guess is undone, and is the call's last.
  */
 #include "dict/batch.h"
 
@@ -17,38 +20,41 @@
 #define LARGEST_PART ((size_t)1 << 26)
 #define MOST_MISSES ((size_t)1 << 22)
 
-#define MOST_FORESIGHT 16 /* times the keys so far */
+/* A guess is at most this fraction of the keys before it, which bounds what a wrong one wastes. */
+#define GUESS_SHARE 4
 
-/* The count of misses comes before the flags, on a line of the cache to itself. */
+/* The tally comes before the flags, on a line of the cache to itself. */
 #define COUNTER_BYTES 128
 
 struct insertion {
     gpuvec_dict *d;
     struct gv_batch batch;
     struct gv_scratch *flags, *firsts;
+    size_t done; /* the keys that have their rows */
+    size_t part; /* the most to look up next */
+    bool guessed_wrong;
 };
 
-/* What a failure has to put back. */
-struct earlier {
-    size_t size, capacity;
-    struct gv_extent extent;
-};
+static size_t keys_in_reach(const struct insertion *in)
+{
+    return gv_min(in->batch.most_in_part, in->batch.count - in->done);
+}
 
-/* Looks the keys up, and waits to learn how many are missing. */
-static gpuvec_status look(const struct insertion *in, struct gv_dict_work *work, size_t *misses)
+/* Queues a step that counts items, and waits to learn the count. */
+static gpuvec_status count_items(const struct insertion *in, struct gv_dict_work work,
+                                 size_t *counted)
 {
     gpuvec_device *device = in->d->keys->device;
     gpuvec_stream stream = in->batch.stream;
-    gpuvec_status status = gv_device_zero(device, in->flags->data, sizeof *misses, stream);
+    gpuvec_status status = gv_device_zero(device, in->flags->data, sizeof *counted, stream);
 
-    work->misses = (void *)in->flags->data;
-    work->missing = (unsigned char *)in->flags->data + COUNTER_BYTES;
+    work.tally = (void *)in->flags->data;
     if (!status)
-        status = gv_dict_queue(in->d, *work, stream);
+        status = gv_dict_queue(in->d, work, stream);
     if (status)
         return status;
-    return device->backend->copy_out(device, misses, GV_PLACE_PAGEABLE, work->misses,
-                                     sizeof *misses, stream);
+    return device->backend->copy_out(device, counted, GV_PLACE_PAGEABLE, work.tally,
+                                     sizeof *counted, stream);
 }
 
 /* The stream is idle. */
@@ -67,25 +73,13 @@ static gpuvec_status sift(struct insertion *in, struct gv_dict_work work, size_t
         status = gv_device_zero(device, in->firsts->data, bytes, in->batch.stream);
     if (status)
         return status;
-    work.step = GV_DICT_SIFT;
+    work.step = GV_DICT_sift;
     work.firsts = (void *)in->firsts->data;
     work.first_count = 2 * misses;
     return gv_dict_queue(in->d, work, in->batch.stream);
 }
 
-/*
- * Rebuilding the index costs more than all else, so a table is widened for the keys that are still
- * to come. How often a part repeated a key tells how many there are to draw from.
- */
-static size_t likely_size(size_t size, size_t added, size_t part, size_t remaining)
-{
-    size_t to_draw_from = part * (size - added / 2) / (part - added + 1);
-
-    return gv_min(gv_min(to_draw_from, size + remaining / part * added), MOST_FORESIGHT * size);
-}
-
-static gpuvec_status add_missing(struct insertion *in, struct gv_dict_work work, size_t misses,
-                                 size_t remaining)
+static gpuvec_status add_missing(struct insertion *in, struct gv_dict_work work, size_t misses)
 {
     gpuvec_stream stream = in->batch.stream;
     gpuvec_dict *d = in->d;
@@ -98,87 +92,110 @@ static gpuvec_status add_missing(struct insertion *in, struct gv_dict_work work,
     if (!status)
         status = gpuvec_private_extend(d->nodes, added, stream);
     if (!status)
-        status = gv_dict_take_in(d, first, likely_size(first + added, added, work.count, remaining),
-                                 stream);
+        status = gv_dict_take_in(d, first, stream);
     if (status || !work.rows)
         return status;
     work.only_unknown = true;
     work.all_new = added == work.count;
-    work.first_row = first;
+    work.first = first;
     work.missing = NULL;
-    work.misses = NULL;
     return gv_dict_queue(d, work, stream);
+}
+
+/* Inserts a part of `in->part` keys or fewer, and chooses the size of the next. */
+static gpuvec_status look_and_add(struct insertion *in)
+{
+    const struct gv_batch *batch = &in->batch;
+    size_t count = gv_min(gv_min(in->part, LARGEST_PART), keys_in_reach(in)), misses = 0;
+    struct gv_dict_work work;
+    gpuvec_status status = gv_batch_load(batch, in->done, count, &work);
+
+    work.missing = (unsigned char *)in->flags->data + COUNTER_BYTES;
+    if (!status)
+        status = count_items(in, work, &misses);
+    if (misses > MOST_MISSES) {
+        in->part = MOST_MISSES;
+        return status;
+    }
+    if (!status && misses)
+        status = add_missing(in, work, misses);
+    if (!status)
+        status = gv_batch_store(batch, in->done, &work);
+    in->done += count;
+    /* Short of the most, so that a few more misses than last time do not waste a whole part. */
+    in->part = gv_min(4 * count, gv_max(MOST_MISSES, count * MOST_MISSES / (misses + 1) * 3 / 4));
+    return status;
+}
+
+/* Takes the keys of a wrong guess off again. They are in the index if `linked`. */
+static gpuvec_status retract(struct insertion *in, const struct gv_dict_mark *before, bool linked)
+{
+    gpuvec_dict *d = in->d;
+    struct gv_dict_work work = {GV_DICT_retract, d->keys->size - before->keys.size,
+                                .first = before->keys.size};
+    gpuvec_status status = linked ? gv_dict_queue(d, work, in->batch.stream) : GPUVEC_OK;
+
+    if (!status)
+        status = d->keys->device->backend->sync(d->keys->device, in->batch.stream);
+    if (status)
+        return status;
+    gv_array_roll_back(d->keys, &before->keys);
+    gv_array_roll_back(d->nodes, &before->nodes);
+    in->guessed_wrong = true;
+    return GPUVEC_OK;
+}
+
+/* Appends a part as if all its keys were new. Linking them shows whether they are. */
+static gpuvec_status guess(struct insertion *in)
+{
+    gpuvec_dict *d = in->d;
+    gpuvec_stream stream = in->batch.stream;
+    size_t count = gv_min(gv_max(in->done / GUESS_SHARE, FIRST_PART), keys_in_reach(in)), known = 0;
+    struct gv_dict_mark before = gv_dict_mark(d);
+    struct gv_dict_work work;
+    gpuvec_status status = gv_batch_load(&in->batch, in->done, count, &work);
+
+    if (!status)
+        status = gv_dict_widen(d, d->keys->size + count, stream);
+    if (!status)
+        status = gpuvec_append(d->keys, work.keys, count, stream);
+    if (!status)
+        status = gpuvec_private_extend(d->nodes, count, stream);
+    /* There may still be room for those keys that are really new. */
+    if (status == GPUVEC_ERR_FULL || status == GPUVEC_ERR_NO_MEMORY)
+        return retract(in, &before, false);
+    work.step = GV_DICT_guess;
+    work.first = before.keys.size;
+    if (!status)
+        status = count_items(in, work, &known);
+    if (status || known)
+        return status ? status : retract(in, &before, true);
+    status = gv_batch_store(&in->batch, in->done, &work);
+    in->done += count;
+    return status;
 }
 
 static gpuvec_status insert_parts(struct insertion *in)
 {
     const struct gv_batch *batch = &in->batch;
-    size_t largest = gv_min(batch->most_in_part, LARGEST_PART), part = FIRST_PART, misses = 0;
-    gpuvec_device *device = in->d->keys->device;
+    const gpuvec *keys = in->d->keys;
+    size_t first = keys->size, flag_count = gv_min(batch->most_in_part, LARGEST_PART);
     gpuvec_status status =
-        gv_scratch_take(device, COUNTER_BYTES + largest, false, batch->stream, &in->flags);
-    struct gv_dict_work work;
+        gv_scratch_take(keys->device, COUNTER_BYTES + flag_count, false, batch->stream, &in->flags);
 
-    for (size_t done = 0; done < batch->count && !status;) {
-        part = gv_min(gv_min(part, largest), batch->count - done);
-        status = gv_batch_load(batch, done, part, &work);
-        if (!status)
-            status = look(in, &work, &misses);
-        if (misses > MOST_MISSES) {
-            part = MOST_MISSES;
-            continue;
-        }
-        if (!status && misses)
-            status = add_missing(in, work, misses, batch->count - done - part);
-        if (!status)
-            status = gv_batch_store(batch, done, &work);
-        done += part;
-        /* Short of the most, lest a few misses more than last time waste a whole part. */
-        part = gv_min(4 * part, gv_max(MOST_MISSES, part * MOST_MISSES / (misses + 1) * 3 / 4));
+    while (in->done < batch->count && !status) {
+        bool all_new = in->done && keys->size - first == in->done;
+
+        status = all_new && !in->guessed_wrong ? guess(in) : look_and_add(in);
     }
-    return status ? status : device->backend->sync(device, batch->stream);
-}
-
-static struct earlier remember(const gpuvec *v)
-{
-    return (struct earlier){v->size, v->capacity, {v->store->data, v->store->usable}};
-}
-
-/* For a table that was widened for keys that never came. The stream is idle, before and after. */
-static gpuvec_status narrow(gpuvec_dict *d, const struct earlier *table, gpuvec_stream stream)
-{
-    gpuvec_status status;
-
-    d->table->size = table->size;
-    d->table->capacity = table->capacity;
-    d->table->store->kind->revert(d->table->store, &table->extent);
-    d->stale = true;
-    status = gv_dict_take_in(d, 0, 0, stream);
-    return status ? status : d->keys->device->backend->sync(d->keys->device, stream);
-}
-
-/* The memory goes back only once the index is that of the earlier keys, and no kernel runs. */
-static void take_back(gpuvec_dict *d, const struct earlier *before, gpuvec_stream stream)
-{
-    gpuvec *const arrays[] = {d->keys, d->nodes, d->table};
-
-    d->stale |= d->keys->size != before[0].size;
-    for (size_t i = 0; i < GV_LENGTH(arrays); i++) {
-        arrays[i]->size = before[i].size;
-        arrays[i]->capacity = before[i].capacity;
-    }
-    gv_dict_mend(d, stream);
-    d->keys->device->backend->sync(d->keys->device, stream);
-    for (size_t i = 0; i < GV_LENGTH(arrays); i++) {
-        if (arrays[i] != d->table || !d->stale)
-            arrays[i]->store->kind->revert(arrays[i]->store, &before[i].extent);
-    }
+    return status ? status : keys->device->backend->sync(keys->device, batch->stream);
 }
 
 gpuvec_status gpuvec_dict_insert(gpuvec_dict *d, const void *keys, size_t count, int64_t *rows,
                                  gpuvec_stream stream)
 {
-    struct insertion in = {d, {d, keys, count, rows, stream, .key_stage = NULL}, NULL, NULL};
+    struct insertion in = {
+        d, {d, keys, count, rows, stream, .key_stage = NULL}, .part = FIRST_PART};
     gpuvec_status status = gv_dict_at_rest(d, __func__);
 
     if (status || count == 0)
@@ -189,13 +206,11 @@ gpuvec_status gpuvec_dict_insert(gpuvec_dict *d, const void *keys, size_t count,
     if (!status)
         status = gv_dict_mend(d, stream);
     if (!status) {
-        struct earlier before[] = {remember(d->keys), remember(d->nodes), remember(d->table)};
+        struct gv_dict_mark before = gv_dict_mark(d);
 
         status = insert_parts(&in);
-        if (!status && d->table->size > before[2].size && gv_dict_is_sparse(d))
-            status = narrow(d, &before[2], stream);
         if (status)
-            take_back(d, before, stream);
+            gv_dict_roll_back(d, &before, stream);
     }
     gv_batch_release(&in.batch, in.flags, status);
     gv_batch_release(&in.batch, in.firsts, status);

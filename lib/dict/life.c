@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Creating and destroying a dictionary, and taking keys out of it. */
+/* Creating and destroying a dictionary, what each state allows, and emptying it. */
 #include "dict/dict.h"
 
-#include "array/growth.h"
 #include "error.h"
+#include "memory/range.h"
 #include "push/channel.h"
 #include "sizes.h"
 
@@ -25,6 +25,47 @@ gpuvec_status gv_dict_at_rest(const gpuvec_dict *d, const char *caller)
     return gv_dict_check(d, caller);
 }
 
+gpuvec_status gv_dict_removable(const gpuvec_dict *d, const char *caller)
+{
+    if (d && d->keys->channel && d->keys->channel->shared)
+        return gv_fail(GPUVEC_ERR_INVALID,
+                       "%s: a column is shared, and readers may be using its rows", caller);
+    return gv_dict_check(d, caller);
+}
+
+gpuvec_status gv_dict_check_columns(const gpuvec_dict *d, gpuvec *const *columns, size_t count,
+                                    const char *caller)
+{
+    if (count && !columns)
+        return gv_fail(GPUVEC_ERR_INVALID, "%s: columns is NULL", caller);
+    for (size_t i = 0; i < count; i++) {
+        gpuvec_status status = gv_array_changeable(columns[i], caller);
+        bool repeated = columns[i] == d->keys;
+
+        if (status)
+            return status;
+        if (columns[i]->device != d->keys->device)
+            return gv_fail(GPUVEC_ERR_INVALID,
+                           "%s: column %zu is on another device than the dictionary", caller, i);
+        if (columns[i]->size != d->keys->size)
+            return gv_fail(GPUVEC_ERR_INVALID,
+                           "%s: column %zu has %zu rows, and the dictionary has %zu", caller, i,
+                           columns[i]->size, d->keys->size);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            repeated |= columns[earlier] == columns[i];
+        if (repeated)
+            return gv_fail(GPUVEC_ERR_INVALID,
+                           "%s: column %zu is named twice, or is the dictionary's keys", caller, i);
+    }
+    return GPUVEC_OK;
+}
+
+static gpuvec_status refuse_storage(void)
+{
+    return gv_fail(GPUVEC_ERR_INVALID, "a dictionary cannot move, spill or be shared, though the "
+                                       "arrays that hold its values can");
+}
+
 static gpuvec_status check_arguments(size_t key_size, const gpuvec_options *options)
 {
     if (key_size == 0 || key_size > MAX_KEY_BYTES)
@@ -33,42 +74,36 @@ static gpuvec_status check_arguments(size_t key_size, const gpuvec_options *opti
     if (options->policy.max_size > GPUVEC_DICT_MAX_SIZE)
         return gv_fail(GPUVEC_ERR_INVALID, "a dictionary holds at most %u keys, and not %zu",
                        GPUVEC_DICT_MAX_SIZE, options->policy.max_size);
-    if (options->policy.spills || options->sharing.start ||
-        (options->storage != GPUVEC_STORAGE_MAPPED &&
-         options->storage != GPUVEC_STORAGE_MAPPED_OR_MOVING))
-        return gv_fail(GPUVEC_ERR_INVALID, "a dictionary cannot move, spill or be shared, though "
-                                           "the arrays that hold its values can");
+    if (options->sharing.start || (options->storage != GPUVEC_STORAGE_MAPPED &&
+                                   options->storage != GPUVEC_STORAGE_MAPPED_OR_MOVING))
+        return refuse_storage();
     return GPUVEC_OK;
 }
 
 static gpuvec_status create_arrays(gpuvec_dict *d, gpuvec_device *device, size_t key_size,
                                    gpuvec_options options)
 {
-    size_t most = options.policy.max_size;
-    size_t entries =
-        gv_round_up((size_t)2 * GPUVEC_DICT_HEADING, device->granularity / ENTRY_BYTES);
+    size_t most = options.policy.max_size, entries = gv_dict_least_entries(device, 0);
     gpuvec_status status;
 
     if (!device->facts.mapping)
         return gv_fail(GPUVEC_ERR_UNSUPPORTED, "%s cannot map memory, which a dictionary needs",
                        device->facts.name);
     options.storage = GPUVEC_STORAGE_MAPPED;
+    if (!most && (options.policy.spills ||
+                  gv_range_default_bytes(device->facts.memory) / key_size > GPUVEC_DICT_MAX_SIZE))
+        options.policy.max_size = GPUVEC_DICT_MAX_SIZE;
     status = gpuvec_create(&d->keys, device, key_size, &options);
+    options.policy.max_size = most;
     if (!status)
         status = gpuvec_create(&d->nodes, device, ENTRY_BYTES, &options);
+    options.policy.spills = false;
     options.policy.max_size = most ? entries + 3 * most : 0;
     if (!status)
         status = gpuvec_create(&d->table, device, ENTRY_BYTES, &options);
     if (!status)
-        status = gv_growth_make_room(d->table, entries, false, GPUVEC_STREAM_PER_THREAD);
-    if (status)
-        return status;
-    d->table->size = entries;
-    if (d->keys->max_size > GPUVEC_DICT_MAX_SIZE) {
-        d->keys->max_size = d->keys->policy.max_size = GPUVEC_DICT_MAX_SIZE;
-        d->keys->max_in_memory = gv_min(d->keys->max_in_memory, GPUVEC_DICT_MAX_SIZE);
-    }
-    return GPUVEC_OK;
+        status = gpuvec_reserve(d->table, entries, GPUVEC_STREAM_PER_THREAD);
+    return status ? status : gpuvec_set_size(d->table, entries);
 }
 
 static void dispose(void *dictionary)
@@ -81,8 +116,8 @@ static void dispose(void *dictionary)
     free(d);
 }
 
-gpuvec_status gpuvec_dict_create(gpuvec_dict **out, gpuvec_device *device, size_t key_size,
-                                 const gpuvec_options *options)
+gpuvec_status gv_dict_create(gpuvec_dict **out, gpuvec_device *device, size_t key_size,
+                             const gpuvec_options *options)
 {
     gpuvec_status status, waited;
     gpuvec_dict *d;
@@ -115,6 +150,14 @@ gpuvec_status gpuvec_dict_create(gpuvec_dict **out, gpuvec_device *device, size_
     return status;
 }
 
+gpuvec_status gpuvec_dict_create(gpuvec_dict **out, gpuvec_device *device, size_t key_size,
+                                 const gpuvec_options *options)
+{
+    if (options && options->policy.spills)
+        return refuse_storage();
+    return gv_dict_create(out, device, key_size, options);
+}
+
 gpuvec_status gpuvec_dict_destroy(gpuvec_dict *d, gpuvec_stream stream)
 {
     gpuvec_status status = d ? gv_dict_at_rest(d, __func__) : GPUVEC_OK;
@@ -140,6 +183,13 @@ size_t gpuvec_dict_bytes_held(const gpuvec_dict *d)
     return gpuvec_bytes_held(d->keys) + gpuvec_bytes_held(d->nodes) + gpuvec_bytes_held(d->table);
 }
 
+void gv_dict_truncate(gpuvec_dict *d, size_t size)
+{
+    d->stale |= size != d->nodes->size || size != d->keys->size;
+    gv_array_truncate(d->keys, size);
+    gv_array_truncate(d->nodes, size);
+}
+
 gpuvec_status gpuvec_dict_keep_if(gpuvec_dict *d, const unsigned char *mask, gpuvec_stream stream)
 {
     gpuvec_status status = gv_dict_at_rest(d, __func__);
@@ -148,28 +198,26 @@ gpuvec_status gpuvec_dict_keep_if(gpuvec_dict *d, const unsigned char *mask, gpu
         status = gpuvec_keep_if(d->keys, mask, stream);
     if (status || d->keys->size == d->nodes->size)
         return status;
-    d->nodes->size = d->keys->size;
-    d->stale = true;
+    gv_dict_truncate(d, d->keys->size);
     gv_dict_mend(d, stream); /* The keys have moved for good, so a failure is the next call's. */
     return GPUVEC_OK;
 }
 
 gpuvec_status gpuvec_dict_clear(gpuvec_dict *d, gpuvec_stream stream)
 {
-    gpuvec_status status = gv_dict_check(d, __func__);
-    const struct gv_channel *push = status ? NULL : d->keys->channel;
+    gpuvec_status status = gv_dict_removable(d, __func__);
+    bool push = !status && d->keys->channel;
 
-    if (push && push->shared)
-        return gv_fail(GPUVEC_ERR_INVALID,
-                       "%s: a column is shared, and readers may be using its rows", __func__);
     /* Outside a push the size is the host's, which a graph would not clear again. */
     if (!status && !push)
         status = gv_array_admit(d->keys, stream);
     if (!status)
         status = gv_dict_mend(d, stream);
     if (!status)
-        status = gv_dict_queue(d, (struct gv_dict_work){.step = GV_DICT_CLEAR}, stream);
-    if (!status && !push)
-        d->keys->size = d->nodes->size = 0;
+        status = gv_dict_queue(d, (struct gv_dict_work){.step = GV_DICT_clear}, stream);
+    if (!status && !push) {
+        gv_array_truncate(d->keys, 0);
+        gv_array_truncate(d->nodes, 0);
+    }
     return status;
 }

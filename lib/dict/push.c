@@ -5,47 +5,18 @@
 
 #include "error.h"
 #include "push/channel.h"
-#include "sizes.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The table cannot grow under a kernel, so a push begins with at least this much of one. */
-#define PUSHING_BYTES (32 * GV_MIB)
-#define PUSHING_SHARE 2048 /* of a smaller device */
-
-static gpuvec_status check_columns(const gpuvec_dict *d, gpuvec *const *columns, size_t count)
-{
-    const char *caller = "gpuvec_dict_push_begin";
-
-    if (count && !columns)
-        return gv_fail(GPUVEC_ERR_INVALID, "%s: columns is NULL", caller);
-    for (size_t i = 0; i < count; i++) {
-        gpuvec_status status = gv_array_changeable(columns[i], caller);
-
-        if (status)
-            return status;
-        if (columns[i]->device != d->keys->device)
-            return gv_fail(GPUVEC_ERR_INVALID,
-                           "%s: column %zu is on another device than the dictionary", caller, i);
-        if (columns[i]->size != d->keys->size)
-            return gv_fail(GPUVEC_ERR_INVALID,
-                           "%s: column %zu has %zu rows, and the dictionary has %zu", caller, i,
-                           columns[i]->size, d->keys->size);
-    }
-    return GPUVEC_OK;
-}
-
 static gpuvec_status prepare_table(gpuvec_dict *d, gpuvec_stream stream)
 {
     gpuvec_device *device = d->keys->device;
-    size_t bytes = gv_min(PUSHING_BYTES, device->facts.memory / PUSHING_SHARE);
-    size_t slots = gv_excess(bytes / sizeof(struct gpuvec_dict_entry), GPUVEC_DICT_HEADING);
     gpuvec_status status = gv_array_admit(d->keys, stream);
 
-    if (!status && device->runs_kernels)
-        status = gv_dict_widen(d, slots, stream);
-    return status ? status : gv_dict_mend(d, stream);
+    if (status || !device->runs_kernels)
+        return status;
+    return gv_dict_widen(d, gv_dict_pushing_keys(device), stream);
 }
 
 gpuvec_status gpuvec_dict_push_begin(gpuvec_dict *d, gpuvec *const *columns, size_t count,
@@ -57,7 +28,7 @@ gpuvec_status gpuvec_dict_push_begin(gpuvec_dict *d, gpuvec *const *columns, siz
     if (!sink)
         return gv_fail_null("the sink");
     if (!status)
-        status = check_columns(d, columns, count);
+        status = gv_dict_check_columns(d, columns, count, __func__);
     if (!status)
         status = prepare_table(d, stream);
     if (status)
@@ -99,7 +70,7 @@ static gpuvec_status retune(gpuvec_dict *d, gpuvec_status pushed, gpuvec_stream 
     if (pushed && pushed != GPUVEC_ERR_FULL && pushed != GPUVEC_ERR_INVALID)
         return pushed;
     snprintf(message, sizeof message, "%s", gpuvec_last_error());
-    status = gv_dict_take_in(d, d->keys->size, 0, stream);
+    status = gv_dict_widen(d, d->keys->size, stream);
     if (!status && (was_stale || d->table->size != entries))
         status = d->keys->device->backend->sync(d->keys->device, stream);
     if (status && d->keys->channel)
@@ -119,5 +90,12 @@ gpuvec_status gpuvec_dict_push_end(gpuvec_dict *d, size_t *refused, gpuvec_strea
 {
     gpuvec_status status = check_open(d, refused, __func__);
 
-    return status ? status : retune(d, gpuvec_push_end(d->keys, refused, stream), stream);
+    if (status)
+        return status;
+    status = gpuvec_push_end(d->keys, refused, stream);
+    if (!d->keys->channel) {
+        gv_array_dispose(d->graph_scratch);
+        d->graph_scratch = NULL;
+    }
+    return retune(d, status, stream);
 }

@@ -209,11 +209,28 @@ gpuvec_status gpuvec_dict_insert(gpuvec_dict *d_, const void *keys_, size_t coun
 /* -1 for a key that is not there. With device memory it does not wait, and may be captured. */
 gpuvec_status gpuvec_dict_find(const gpuvec_dict *d_, const void *keys_, size_t count_,
                                int64_t *rows_, gpuvec_stream stream_);
+/* For gpuvec_find() in kernels. It needs no push, and stays valid for the dictionary's life. */
+gpuvec_status gpuvec_dict_get_view(const gpuvec_dict *d_, gpuvec_dict_view *view_,
+                                   gpuvec_stream stream_);
+
+/*
+ * Keys that are not there, or come twice, are passed over. The last rows move into the holes, in
+ * `columns` too. Within a push it takes no columns and moves those of the push, does not wait, and
+ * may be captured.
+ */
+gpuvec_status gpuvec_dict_remove(gpuvec_dict *d_, const void *keys_, size_t count_,
+                                 gpuvec *const *columns_, size_t column_count_,
+                                 gpuvec_stream stream_);
 /* Renumbers as gpuvec_keep_if() moves rows, so one mask serves the dictionary and its values. */
 gpuvec_status gpuvec_dict_keep_if(gpuvec_dict *d_, const unsigned char *mask_,
                                   gpuvec_stream stream_);
 /* Within a push it empties the columns too, and may be captured. */
 gpuvec_status gpuvec_dict_clear(gpuvec_dict *d_, gpuvec_stream stream_);
+
+/* Makes room for `count` keys in all. Within a push it only widens the table. It does not wait. */
+gpuvec_status gpuvec_dict_reserve(gpuvec_dict *d_, size_t count_, gpuvec_stream stream_);
+/* Waits, and frees what the keys do not need. Within a push it does so for the columns too. */
+gpuvec_status gpuvec_dict_shrink_to_fit(gpuvec_dict *d_, gpuvec_stream stream_);
 
 /* As for an array. Kernels insert, and the columns, which may be none, grow in step. */
 gpuvec_status gpuvec_dict_push_begin(gpuvec_dict *d_, gpuvec *const *columns_, size_t count_,

@@ -12,14 +12,14 @@
 #define WORD_BYTES (GV_MARK_SECTION / GV_MARK_WORD * sizeof(uint32_t))
 #define STRIP_BYTES (GV_MARK_SECTION / GV_MARK_STRIP * sizeof(uint16_t))
 
-static size_t bytes_of_marks(size_t rows)
+size_t gv_marks_bytes(size_t rows)
 {
     size_t sections = GV_MARK_SECTIONS(rows);
 
     return sections * (WORD_BYTES + STRIP_BYTES) + (sections + 1) * sizeof(uint64_t);
 }
 
-static struct gv_marks marks_at(char *memory, size_t rows)
+struct gv_marks gv_marks_at(char *memory, size_t rows)
 {
     size_t sections = GV_MARK_SECTIONS(rows);
 
@@ -38,7 +38,7 @@ static uint64_t *total_of(struct gv_marks marks)
 
 static gpuvec_status mark_on_host(struct gv_mask *mask)
 {
-    struct gv_marking marking = {marks_at(mask->host, mask->rows), mask->flags};
+    struct gv_marking marking = {gv_marks_at(mask->host, mask->rows), mask->flags};
     const struct gv_backend *backend = mask->device->backend;
     gpuvec_status status = backend->sync(mask->device, mask->stream);
 
@@ -49,20 +49,20 @@ static gpuvec_status mark_on_host(struct gv_mask *mask)
     if (mask->for_host)
         return GPUVEC_OK;
     status = backend->copy_in(mask->device, mask->marks.words, mask->host, GV_PLACE_PAGEABLE,
-                              bytes_of_marks(mask->rows), mask->stream);
+                              gv_marks_bytes(mask->rows), mask->stream);
     return status ? status : backend->sync(mask->device, mask->stream);
 }
 
 static gpuvec_status mark_on_device(struct gv_mask *mask, char *memory)
 {
-    struct gv_marking marking = {marks_at(memory, mask->rows), mask->flags};
+    struct gv_marking marking = {gv_marks_at(memory, mask->rows), mask->flags};
     gpuvec_device *device = mask->device;
     gpuvec_status status = device->ops->mark(device, &marking, mask->stream);
     uint64_t kept = 0;
 
     if (!status && mask->for_host)
         status = device->backend->copy_out(device, mask->host, GV_PLACE_PAGEABLE, memory,
-                                           bytes_of_marks(mask->rows), mask->stream);
+                                           gv_marks_bytes(mask->rows), mask->stream);
     if (!status)
         status = device->backend->copy_out(device, &kept, GV_PLACE_PAGEABLE,
                                            total_of(marking.marks), sizeof kept, mask->stream);
@@ -72,7 +72,7 @@ static gpuvec_status mark_on_device(struct gv_mask *mask, char *memory)
 
 gpuvec_status gv_mask_read(struct gv_mask *mask)
 {
-    size_t bytes = bytes_of_marks(mask->rows), extra = gv_round_up(mask->extra_bytes, GV_MOVE_LINE);
+    size_t bytes = gv_marks_bytes(mask->rows), extra = gv_round_up(mask->extra_bytes, GV_MOVE_LINE);
     gpuvec_status status = GPUVEC_OK;
     char *memory = NULL;
 
@@ -87,7 +87,7 @@ gpuvec_status gv_mask_read(struct gv_mask *mask)
         memory = status ? NULL : mask->scratch->data + extra;
     }
     if (!status) {
-        mask->marks = marks_at(mask->for_host ? mask->host : memory, mask->rows);
+        mask->marks = gv_marks_at(mask->for_host ? mask->host : memory, mask->rows);
         status = mask->pageable ? mark_on_host(mask) : mark_on_device(mask, memory);
     }
     if (status)

@@ -6,6 +6,10 @@
 #include "ops/moves.h"
 #include "ops/scratch.h"
 
+/* The memory that the marks of that many rows take, and their parts in it. */
+size_t gv_marks_bytes(size_t rows);
+struct gv_marks gv_marks_at(char *memory, size_t rows);
+
 struct gv_mask {
     gpuvec_device *device;
     gpuvec_stream stream;

@@ -57,7 +57,7 @@ static gpuvec_sink make_sink(const struct gv_channel *channel, const gpuvec *fir
         .data = first_column->store->data,
         .element_size = first_column->element_size,
         .first = channel->first,
-        .capacity = channel->pace.limit,
+        .capacity = channel->least_limit,
         .max_size = channel->max_size,
         .counters = channel->post->counters,
         .mailbox = &channel->post->for_kernels->mailbox,
@@ -93,6 +93,7 @@ static gpuvec_status begin(gpuvec *const *columns, size_t count, gpuvec_sink *si
         gv_reclaim_ahead(channel->device);
     channel->reported = channel->reported_mismatches = channel->troubles = 0;
     gv_channel_open_limit(channel);
+    channel->least_limit = channel->pace.limit;
     for (size_t i = 0; i < count; i++)
         columns[i]->channel = channel;
     *sink = make_sink(channel, columns[0]);

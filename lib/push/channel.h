@@ -40,6 +40,7 @@ struct gv_channel {
     size_t item_bytes; /* of the column that the caller named first */
     size_t row_bytes;
     size_t first;
+    size_t least_limit; /* the sink's capacity, below which kernels take memory for granted */
     size_t max_size;
     unsigned timeout_ms;
     bool live; /* some column can grow under a kernel */
@@ -80,10 +81,18 @@ gpuvec_status gv_channel_check_open(const gpuvec *v, const char *caller);
 gpuvec_status gv_channel_take(gpuvec_device *device, struct gv_channel **out);
 void gv_channel_return(struct gv_channel *channel);
 
+/*
+ * end.c: waits, brings the columns' sizes up to date, and frees their spare memory. The sink stays
+ * valid, and refusals stay for the next report.
+ */
+gpuvec_status gv_channel_shrink(struct gv_channel *channel, gpuvec_stream stream);
+
 /* lead.c */
 
 /* Opens the limit at the memory that there is. No kernel runs, and the grower does not watch. */
 void gv_channel_open_limit(struct gv_channel *channel);
+/* Likewise: gives up the memory that is not needed for `size` rows, or for the sink's capacity. */
+gpuvec_status gv_channel_trim(struct gv_channel *channel, size_t size, gpuvec_stream stream);
 /* Likewise: frees the pieces that the rule for spare memory does not allow at that size. */
 void gv_channel_give_back(const struct gv_channel *channel, size_t size);
 /* Whether the kernels have reported anything new, and the growth that answers it. */

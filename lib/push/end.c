@@ -41,6 +41,14 @@ static gpuvec_status rewrite_counters(struct gv_channel *channel, size_t size, g
                                              GV_PLACE_PINNED, sizeof *counters, stream);
 }
 
+static void set_sizes(const struct gv_channel *channel, size_t size)
+{
+    for (size_t i = 0; i < channel->column_count; i++) {
+        channel->columns[i]->size = size;
+        channel->columns[i]->capacity = gv_max(channel->columns[i]->capacity, size);
+    }
+}
+
 /* Gives the columns their size, and returns the report's status. */
 static gpuvec_status take_in(struct gv_channel *channel, const struct gv_report *report,
                              size_t *refused)
@@ -48,10 +56,7 @@ static gpuvec_status take_in(struct gv_channel *channel, const struct gv_report 
     /* Kernels that truncate may have had a greater size than they left. */
     size_t reached = gv_min(channel->pace.reached, channel->pace.limit);
 
-    for (size_t i = 0; i < channel->column_count; i++) {
-        channel->columns[i]->size = report->size;
-        channel->columns[i]->capacity = gv_max(channel->columns[i]->capacity, report->size);
-    }
+    set_sizes(channel, report->size);
     gv_channel_give_back(channel, gv_max(report->size, report->refused ? 0 : reached));
     if (refused)
         *refused = report->refused;
@@ -94,6 +99,27 @@ gpuvec_status gpuvec_push_sync(gpuvec *v, size_t *refused, gpuvec_stream stream)
     gv_grower_unwatch(v->channel);
     status = catch_up(v->channel, refused, stream);
     gv_grower_watch(v->channel);
+    return status;
+}
+
+gpuvec_status gv_channel_shrink(struct gv_channel *channel, gpuvec_stream stream)
+{
+    gpuvec_status status = fetch_counters(channel, stream);
+    size_t size;
+
+    if (status)
+        return status;
+    gv_grower_unwatch(channel);
+    size = gv_report_read(channel).size;
+    channel->post->copy.limit = size;
+    status = rewrite_counters(channel, size, stream);
+    if (!status)
+        status = channel->device->backend->sync(channel->device, stream);
+    if (!status) {
+        set_sizes(channel, size);
+        status = gv_channel_trim(channel, size, stream);
+    }
+    gv_grower_watch(channel);
     return status;
 }
 

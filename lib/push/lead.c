@@ -12,6 +12,7 @@
 #include "sizes.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* More than this behind a wait is a few large claims, which are better met one at a time. */
 #define MAX_BACKLOG (256 * GV_MIB)
@@ -31,6 +32,28 @@ void gv_channel_open_limit(struct gv_channel *channel)
 
     channel->pace = (struct gv_pace){.limit = limit, .first_limit = limit};
     channel->post->mailbox = (struct gpuvec_sink_mailbox){.limit = channel->live ? limit : 0};
+}
+
+gpuvec_status gv_channel_trim(struct gv_channel *channel, size_t size, gpuvec_stream stream)
+{
+    size_t kept = gv_max(size, channel->least_limit);
+    struct gv_pace before = channel->pace;
+    gpuvec_status status = GPUVEC_OK;
+
+    for (size_t i = 0; i < channel->column_count && !status; i++) {
+        gpuvec *v = channel->columns[i];
+
+        if (!gv_column_is_live(v))
+            continue;
+        status = v->store->kind->shrink(v->store, kept * v->element_size,
+                                        v->floor * v->element_size, stream);
+        v->capacity = gv_min(v->capacity, kept);
+    }
+    gv_channel_open_limit(channel);
+    /* A limit that the grower has closed stays so, until a report has given the cause. */
+    memcpy(channel->pace.cause, before.cause, sizeof before.cause);
+    channel->post->mailbox.limit |= before.cause[0] ? GPUVEC_SINK_CLOSED : 0;
+    return status;
 }
 
 void gv_channel_give_back(const struct gv_channel *channel, size_t size)

@@ -16,6 +16,7 @@ tests_lib_libcases_la_SOURCES = \
 	tests/lib/common.c \
 	tests/lib/array/contents.c \
 	tests/lib/dict/cases.c \
+	tests/lib/dict/removals.c \
 	tests/lib/dict/twin.c \
 	tests/lib/dict/twin.h \
 	tests/support/faults.h \

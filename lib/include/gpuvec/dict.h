@@ -52,4 +52,9 @@ typedef struct gpuvec_dict_sink {
     unsigned long long padding[5];
 } gpuvec_dict_sink;
 
+/* For finding keys, with or without a push. Its type keeps a kernel from inserting through it. */
+typedef struct gpuvec_dict_view {
+    gpuvec_dict_sink closed_sink; /* whose `key_sink` has only the data and the element size */
+} gpuvec_dict_view;
+
 #endif

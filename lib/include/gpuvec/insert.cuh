@@ -32,13 +32,17 @@ __device__ inline size_t gpuvec_find(gpuvec_dict_sink sink, const KeyType &given
 {
     if (!gpuvec_detail::item_fits<KeyType>(sink.key_sink, 1))
         return GPUVEC_REFUSED;
-    const gpuvec_detail::key_words<KeyType> wanted(given_key);
-    gpuvec_detail::word64 key_hash = wanted.hashed_with(sink.hash_seed);
-    gpuvec_detail::word64 home_index =
-        gpuvec_hash_home(key_hash, gpuvec_detail::pairs_in_table(sink));
-    unsigned link_value = gpuvec_detail::search_for(sink, wanted, key_hash, home_index).link_value;
+    return size_t{gpuvec_detail::find_only(sink, given_key)} - 1;
+}
 
-    return gpuvec_detail::links_to_row(link_value) ? link_value - 1 : GPUVEC_REFUSED;
+// The same without a push. Nothing could then report a key of the wrong size, so that one stops the
+// kernel.
+template <class KeyType>
+__device__ inline size_t gpuvec_find(gpuvec_dict_view given_view, const KeyType &given_key)
+{
+    if (sizeof(KeyType) != given_view.closed_sink.key_sink.element_size)
+        __trap();
+    return size_t{gpuvec_detail::find_only(given_view.closed_sink, given_key)} - 1;
 }
 
 // The number of keys. No thread may insert meanwhile.

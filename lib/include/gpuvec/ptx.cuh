@@ -36,16 +36,26 @@ __device__ inline void raise_on_device(word64 *address, word64 value)
     asm volatile("red.release.gpu.max.u64 [%0], %1;" : : "l"(address), "l"(value) : "memory");
 }
 
-// One load, though only each of its halves is sure to be read at one moment.
+// One load of four words, of which each is read at a moment of its own. PTX orders accesses only if
+// they have the same size, so whatever another thread may be reading is written in such words too.
 __device__ inline gpuvec_dict_entry acquire_entry(const gpuvec_dict_entry *address)
 {
-    word64 key_hash, both_links;
+    unsigned low_half, high_half, first_link, second_link;
 
-    asm volatile("ld.acquire.gpu.v2.u64 {%0, %1}, [%2];"
-                 : "=l"(key_hash), "=l"(both_links)
+    asm volatile("ld.acquire.gpu.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(low_half), "=r"(high_half), "=r"(first_link), "=r"(second_link)
                  : "l"(address)
                  : "memory");
-    return {key_hash, {static_cast<unsigned>(both_links), static_cast<unsigned>(both_links >> 32)}};
+    return {static_cast<word64>(high_half) << 32 | low_half, {first_link, second_link}};
+}
+
+__device__ inline void post_hash(word64 *address, word64 key_hash)
+{
+    asm volatile("st.relaxed.gpu.v2.u32 [%0], {%1, %2};"
+                 :
+                 : "l"(address), "r"(static_cast<unsigned>(key_hash)),
+                   "r"(static_cast<unsigned>(key_hash >> 32))
+                 : "memory");
 }
 
 __device__ inline unsigned peek_link(const unsigned *address)

@@ -78,8 +78,9 @@ __device__ inline search_end search_for(const gpuvec_dict_sink &sink,
         gpuvec_dict_entry *own_slot = sink.entry_table + (home_index ^ each);
         gpuvec_dict_entry seen = acquire_entry(own_slot);
 
-        // The two halves of a slot need not be read at one moment. Its hash is 0 until it is set.
-        if (links_to_row(seen.links[0]) && seen.key_hash == 0)
+        // The hash may have been read before the link. Each half of it is 0 until it is set.
+        if (links_to_row(seen.links[0]) &&
+            (static_cast<unsigned>(seen.key_hash) == 0 || seen.key_hash >> 32 == 0))
             seen.key_hash = peek_on_device(&own_slot->key_hash);
         if (!links_to_row(seen.links[0]) ||
             (seen.key_hash == key_hash && wanted.are_in_row(sink, seen.links[0] - 1)))
@@ -133,7 +134,7 @@ __device__ inline unsigned make_row(const gpuvec_dict_sink &sink, const search_e
     if (secure_slots(sink.key_sink, position, 1)) {
         copy_item(sink.key_sink.data, position, given_key);
         if (ending.slot_hash)
-            post_on_device(ending.slot_hash, key_hash);
+            post_hash(ending.slot_hash, key_hash);
         else
             sink.entry_nodes[position] = gpuvec_dict_entry{key_hash, {0, 0}};
         start_row(static_cast<size_t>(position));
@@ -170,6 +171,18 @@ __device__ inline unsigned find_or_add(const gpuvec_dict_sink &sink, const KeyTy
     }
     atomicAdd(&sink.key_sink.counters->excess, 1ULL);
     return 0;
+}
+
+// Returns 1 + the key's row, or 0.
+template <class KeyType>
+__device__ inline unsigned find_only(const gpuvec_dict_sink &sink, const KeyType &given_key)
+{
+    const key_words<KeyType> wanted(given_key);
+    const word64 key_hash = wanted.hashed_with(sink.hash_seed);
+    const word64 home_index = gpuvec_hash_home(key_hash, pairs_in_table(sink));
+    const unsigned link_value = search_for(sink, wanted, key_hash, home_index).link_value;
+
+    return links_to_row(link_value) ? link_value : 0;
 }
 
 struct start_nothing {

@@ -3,7 +3,6 @@
 #include "twin.h"
 
 #include "dict/dict.h"
-#include "gpuvec/hash.h"
 
 static void insert_random(struct twin *t, size_t count, size_t distinct)
 {
@@ -66,44 +65,71 @@ START_TEST(a_batch_of_many_parts_keeps_its_order)
 }
 END_TEST
 
-START_TEST(a_table_that_was_widened_in_vain_is_narrowed)
+/* The one key that is not new comes nowhere, then in the guessed part itself, then before it. */
+START_TEST(a_guess_that_keys_are_new_may_be_right_or_wrong)
 {
-    struct twin t = new_twin(4, 0);
-    size_t count = 8 * GV_MIB, distinct = GV_MIB + 1000;
+    size_t count = 2 * GV_MIB + 1000, repeats[] = {count - 9, GV_MIB + 5, 7};
     uint32_t *keys = (uint32_t *)zero_bytes(count * sizeof *keys);
 
-    for (size_t i = 0; i < count; i++)
-        keys[i] = (uint32_t)(i % distinct);
-    t.key_place = t.row_place = ON_DEVICE;
-    insert_in_both(&t, (unsigned char *)keys, count, true);
-    AT_MOST(gpuvec_dict_bytes_held(t.d), 80 * distinct);
-    compare_twins(&t);
-    destroy_twin(&t);
+    for (size_t round = 0; round < GV_LENGTH(repeats); round++) {
+        struct twin t = new_twin(sizeof *keys, round == 1 ? count - 1 : 0);
+
+        for (size_t i = 0; i < count; i++)
+            keys[i] = (uint32_t)i;
+        keys[round == 2 ? 2 * GV_MIB - 1 : count - 9] = keys[repeats[round]];
+        t.key_place = t.row_place = round ? ON_DEVICE : PAGEABLE;
+        insert_in_both(&t, (unsigned char *)keys, count, true);
+        EQUAL(t.size, count - (round != 0));
+        AT_MOST(gpuvec_dict_bytes_held(t.d), 80 * t.size);
+        compare_twins(&t);
+        destroy_twin(&t);
+    }
     free(keys);
 }
 END_TEST
 
-/* Short keys get one home and one path below it. Long ones get the very same hash, which is 0. */
 START_TEST(keys_whose_hashes_collide_stay_apart)
 {
-    enum {
-        COUNT = 300
-    };
-
     for (size_t words = 1; words <= 2; words++) {
         struct twin t = new_twin(8 * words, 0);
-        uint64_t keys[2 * COUNT];
+        unsigned char *keys = colliding_keys(&t, 300, 200);
 
-        for (uint64_t i = 0; i < COUNT; i++) {
-            keys[words * i] = word_for_hash(t.d->seed, i % 200 << 20);
-            if (words == 2)
-                keys[2 * i + 1] = word_for_hash(i % 200 << 20, 0);
-        }
-        insert_in_both(&t, (unsigned char *)keys, COUNT / 3, true);
-        find_in_both(&t, (unsigned char *)keys, COUNT);
-        insert_in_both(&t, (unsigned char *)keys, COUNT, true);
+        insert_in_both(&t, keys, 100, true);
+        find_in_both(&t, keys, 300);
+        OK(gpuvec_dict_reserve(t.d, gv_dict_slots(t.d), NULL)); /* which splits their pair */
+        insert_in_both(&t, keys, 300, true);
         EQUAL(t.size, 200);
         destroy_twin(&t);
+        free(keys);
+    }
+}
+END_TEST
+
+/* A guess is only made after a million keys, so this makes one by hand, and only in deep trees. */
+START_TEST(a_guess_among_colliding_keys_is_caught_and_undone)
+{
+    for (size_t words = 1; words <= 2; words++) {
+        struct twin t = new_twin(8 * words, 0);
+        unsigned char *keys = colliding_keys(&t, 130, 100);
+        gpuvec *tally = new_copy((struct recipe){0}, &(uint64_t){0}, sizeof(uint64_t));
+        struct gv_dict_work work = {GV_DICT_guess, 110, .first = 20, .tally = gpuvec_data(tally)};
+        struct gv_dict_mark before;
+
+        insert_in_both(&t, keys, 20, true);
+        before = gv_dict_mark(t.d);
+        OK(gpuvec_append(t.d->keys, keys + 20 * t.key_size, 110, NULL));
+        OK(gpuvec_resize(t.d->nodes, 130, NULL));
+        OK(gv_dict_queue(t.d, work, NULL));
+        work.step = GV_DICT_retract;
+        OK(gv_dict_queue(t.d, work, NULL));
+        HOLDS(tally, &(uint64_t){30}, sizeof(uint64_t));
+        gv_array_roll_back(t.d->keys, &before.keys);
+        gv_array_roll_back(t.d->nodes, &before.nodes);
+        find_in_both(&t, keys, 100);
+        insert_in_both(&t, keys, 100, true);
+        destroy_twin(&t);
+        destroy(tally);
+        free(keys);
     }
 }
 END_TEST
@@ -176,10 +202,19 @@ START_TEST(a_full_card_refuses_new_keys_and_serves_known_ones)
 }
 END_TEST
 
+static void remove_own(struct twin *t)
+{
+    size_t first = random_below(t->size + 1);
+
+    t->keys_are_own = true;
+    remove_in_both(t, t->keys + first * t->key_size, random_below(t->size - first + 1));
+    t->keys_are_own = false;
+}
+
 static void take_a_step(struct twin *t, size_t distinct)
 {
     size_t count = random_below((size_t)2 << random_below(target == FAKE ? 11 : 16));
-    size_t choice = random_below(20);
+    size_t choice = random_below(28);
     unsigned char *keys = random_keys(t, count, distinct), *mask = zero_bytes(t->size);
 
     t->key_place = (enum place)random_below(PLACE_COUNT);
@@ -187,13 +222,21 @@ static void take_a_step(struct twin *t, size_t distinct)
     t->skew = random_below(3) * 2;
     for (size_t row = 0, share = 1 + random_below(9); row < t->size; row++)
         mask[row] = (unsigned char)random_below(share);
-    if (choice < 11)
+    if (choice < 13)
         insert_in_both(t, keys, count, choice > 1);
-    else if (choice < 16)
+    else if (choice < 17)
         find_in_both(t, keys, count);
-    else if (choice < 18)
+    else if (choice < 20)
+        remove_in_both(t, keys, count);
+    else if (choice < 21 && t->size)
+        remove_own(t);
+    else if (choice < 22)
         keep_in_both(t, mask);
-    else if (choice < 19)
+    else if (choice < 23)
+        OK(gpuvec_dict_reserve(t->d, gv_min(t->size + count, t->max_size), NULL));
+    else if (choice < 25)
+        OK(gpuvec_dict_shrink_to_fit(t->d, NULL));
+    else if (choice < 27)
         compare_twins(t);
     else
         clear_both(t);
@@ -224,12 +267,14 @@ END_TEST
 void add_dict_tests(void)
 {
     ADD_TESTS("dict", "kernels", keys_of_any_size_and_place_get_rows_in_order,
-              keys_whose_hashes_collide_stay_apart, each_dictionary_has_a_seed_of_its_own,
-              bad_arguments_of_a_dictionary_are_refused);
+              keys_whose_hashes_collide_stay_apart,
+              a_guess_among_colliding_keys_is_caught_and_undone,
+              each_dictionary_has_a_seed_of_its_own, bad_arguments_of_a_dictionary_are_refused);
+    add_removal_tests();
     ADD_TESTS("dict-model", "", a_dictionary_follows_its_model);
     if (target != FAKE)
         ADD_TESTS("dict-parts", "", a_batch_of_many_parts_keeps_its_order,
-                  a_table_that_was_widened_in_vain_is_narrowed);
+                  a_guess_that_keys_are_new_may_be_right_or_wrong);
     if (target != CPU)
         ADD_TESTS("dict-full", "alone", a_full_card_refuses_new_keys_and_serves_known_ones);
 }

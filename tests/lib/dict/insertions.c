@@ -144,22 +144,14 @@ START_TEST(every_key_gets_one_row_and_one_start)
 }
 END_TEST
 
-/* Short keys get one home and one path below it. Long ones get the very same hash, which is 0. */
 START_TEST(keys_whose_hashes_collide_get_rows_of_their_own)
 {
     unsigned count = (unsigned)gv_min(scale.numbers, 20000), distinct = 60;
 
     for (size_t words = 1; words <= 2; words++) {
         struct twin t = new_twin(8 * words, 0);
-        uint64_t *keys = (uint64_t *)zero_bytes(8 * words * count);
-        struct trial trial;
+        struct trial trial = begin_trial(t, colliding_keys(&t, count, distinct), count);
 
-        for (uint64_t i = 0; i < count; i++) {
-            keys[words * i] = word_for_hash(t.d->seed, i % distinct << 20);
-            if (words == 2)
-                keys[2 * i + 1] = word_for_hash(i % distinct << 20, 0);
-        }
-        trial = begin_trial(t, (unsigned char *)keys, count);
         launch(&trial, NULL);
         OK(gpuvec_dict_push_end(t.d, NULL, NULL));
         EQUAL(judge(&trial, 1), 0);
@@ -297,11 +289,126 @@ START_TEST(a_sink_outlives_clearing_and_a_wider_table)
 }
 END_TEST
 
+/* The keys of the trial's second half go at each step, while those of the first stay. */
+static void queue_slide(void *argument, gpuvec_stream stream)
+{
+    struct trial *trial = argument;
+    const struct insertion *in = &trial->offer.inserting;
+    size_t half = in->count / 2;
+
+    launch(trial, stream);
+    OK(gpuvec_dict_remove(trial->t.d, at(trial->keys, half * in->key_size), in->count - half, NULL,
+                          0, stream));
+    OK(gpuvec_dict_find(trial->t.d, in->keys, in->count, in->rows, stream));
+}
+
+static void slide(struct trial *trial, unsigned steps)
+{
+    if (scale.in_graph)
+        EQUAL((size_t)scale.in_graph(queue_slide, trial, steps, false), 0);
+    for (unsigned i = 0; i < steps && !scale.in_graph; i++)
+        queue_slide(trial, NULL);
+}
+
+/* The keys are all different. Each that is left has its own value, which that many steps used. */
+static void judge_first_half(const struct trial *trial, unsigned steps)
+{
+    size_t count = trial->offer.inserting.count, key_size = trial->t.key_size;
+    unsigned char *stored = fetch(gpuvec_dict_keys(trial->t.d));
+    struct dict_value *values = fetch(trial->values);
+    int64_t *rows = fetch(trial->rows);
+
+    EQUAL(gpuvec_size(trial->values), count / 2);
+    for (size_t i = 0; i < count; i++) {
+        EQUAL(rows[i] >= 0, i < count / 2);
+        if (rows[i] < 0)
+            continue;
+        SAME_BYTES(stored + (size_t)rows[i] * key_size, trial->host_keys + i * key_size, key_size);
+        EQUAL(values[rows[i]].starter, i);
+        EQUAL(values[rows[i]].uses, steps);
+    }
+    free(stored);
+    free(values);
+    free(rows);
+}
+
+START_TEST(one_graph_inserts_and_removes_in_level_memory)
+{
+    for (int colliding = 0; colliding < 2; colliding++) {
+        unsigned count = colliding ? 80 : scale.numbers;
+        struct twin t = new_twin(16, 0);
+        struct trial trial = begin_trial(
+            t, colliding ? colliding_keys(&t, count, count) : random_keys(&t, count, SIZE_MAX),
+            count);
+        size_t held;
+
+        slide(&trial, 2);
+        OK(gpuvec_dict_push_sync(t.d, NULL, NULL));
+        judge_first_half(&trial, 2);
+        held = gpuvec_dict_bytes_held(t.d) + gpuvec_bytes_held(trial.values);
+        slide(&trial, scale.in_graph ? 50 : 1);
+        OK(gpuvec_dict_push_sync(t.d, NULL, NULL));
+        judge_first_half(&trial, scale.in_graph ? 52 : 3);
+        AT_MOST(gpuvec_dict_bytes_held(t.d) + gpuvec_bytes_held(trial.values), 2 * held);
+        FAILS(gpuvec_dict_remove(t.d, trial.host_keys, 1, &trial.rows, 1, NULL),
+              GPUVEC_ERR_INVALID);
+        end_trial(&trial);
+    }
+}
+END_TEST
+
+/* The host does not know the size when it splits the table, or when it rebuilds a wider one. */
+START_TEST(a_push_goes_on_through_widening_and_shrinking)
+{
+    struct trial trial = begin_random(8, 0, scale.numbers, SIZE_MAX);
+    gpuvec_dict *d = trial.t.d;
+    size_t slots = gv_dict_slots(d), held;
+
+    slide(&trial, 1);
+    OK(gv_dict_widen(d, slots, NULL));
+    EQUAL(gv_dict_slots(d), 2 * slots);
+    slide(&trial, 1);
+    OK(gpuvec_dict_reserve(d, 4 * slots, NULL));
+    EQUAL(gv_dict_slots(d), 8 * slots);
+    slide(&trial, 1);
+    held = gpuvec_dict_bytes_held(d);
+    OK(gpuvec_dict_shrink_to_fit(d, NULL));
+    judge_first_half(&trial, 3);
+    TRUE(gpuvec_dict_bytes_held(d) < held);
+    AT_MOST(gpuvec_bytes_held(trial.values),
+            gv_round_up(scale.numbers / 2 * sizeof(struct dict_value), device()->granularity));
+    slide(&trial, 1);
+    OK(gpuvec_dict_push_end(d, NULL, NULL));
+    judge_first_half(&trial, 4);
+    end_trial(&trial);
+}
+END_TEST
+
+START_TEST(removing_frees_rows_at_the_maximum_and_hides_no_refusal)
+{
+    struct trial trial = begin_random(8, 50, 200, SIZE_MAX);
+    gpuvec_dict *d = trial.t.d;
+    size_t refused;
+
+    launch(&trial, NULL);
+    OK(gpuvec_dict_remove(d, gpuvec_data(gpuvec_dict_keys(d)), 20, NULL, 0, NULL));
+    launch(&trial, NULL);
+    OK(gpuvec_dict_shrink_to_fit(d, NULL));
+    FAILS(gpuvec_dict_push_end(d, &refused, NULL), GPUVEC_ERR_FULL);
+    EQUAL(refused, 2 * (size_t)150);
+    EQUAL(gpuvec_size(trial.values), 50);
+    end_trial(&trial);
+}
+END_TEST
+
 void add_insertion_tests(void)
 {
     ADD_PUSH_TESTS("insert", "threads", every_key_gets_one_row_and_one_start,
                    keys_wait_while_the_limit_rises_in_tiny_steps,
                    no_thread_waits_for_ever_on_a_start, a_sink_outlives_clearing_and_a_wider_table);
+    ADD_PUSH_TESTS("insert-remove", "threads live", one_graph_inserts_and_removes_in_level_memory,
+                   a_push_goes_on_through_widening_and_shrinking,
+                   removing_frees_rows_at_the_maximum_and_hides_no_refusal);
     ADD_PUSH_TESTS("insert-few", "threads live", keys_whose_hashes_collide_get_rows_of_their_own,
                    at_the_maximum_known_keys_still_give_their_rows,
                    a_key_of_the_wrong_size_is_reported);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "twin.h"
 
+#include "dict/dict.h"
 #include "gpuvec/hash.h"
 
 struct twin new_twin(size_t key_size, size_t max_size)
@@ -158,6 +159,68 @@ void find_in_both(const struct twin *t, const unsigned char *keys, size_t count)
     leave(rows);
 }
 
+/* Returns, for each row that is left, the row that it was. */
+static size_t *remove_from_map(struct twin *t, const unsigned char *keys, size_t count)
+{
+    size_t *origins = (size_t *)zero_bytes(t->size * sizeof *origins);
+    size_t *gone = (size_t *)zero_bytes(count * sizeof *gone), removed = 0, last = t->size;
+
+    for (size_t row = 0; row < t->size; row++)
+        origins[row] = row;
+    for (size_t i = 0; i < count && t->size; i++) {
+        size_t link = *slot_of(t, keys + i * t->key_size);
+
+        if (link && origins[link - 1] != SIZE_MAX) {
+            origins[link - 1] = SIZE_MAX;
+            gone[removed++] = link - 1;
+        }
+    }
+    t->size -= removed;
+    for (size_t i = 0; i < removed; i++) {
+        if (gone[i] >= t->size)
+            continue;
+        while (origins[--last] == SIZE_MAX) {
+        }
+        origins[gone[i]] = last;
+        memcpy(t->keys + gone[i] * t->key_size, t->keys + last * t->key_size, t->key_size);
+    }
+    index_anew(t, t->size);
+    free(gone);
+    return origins;
+}
+
+void remove_in_both(struct twin *t, const unsigned char *keys, size_t count)
+{
+    const size_t widths[] = {3, 20, t->size < 5000 ? 560 : 16};
+    struct lodging given = lodge(t->key_place, keys, count * t->key_size, t->skew);
+    const void *start = given.start + t->skew;
+    unsigned char *values = random_bytes(t->size * gv_max(widths[1], widths[2]));
+    gpuvec *columns[GV_LENGTH(widths)];
+    size_t *origins;
+
+    if (t->keys_are_own)
+        start = at(gpuvec_dict_keys(t->d), (size_t)(keys - t->keys));
+    for (size_t i = 0; i < GV_LENGTH(widths); i++) {
+        columns[i] = new_mapped(widths[i]);
+        OK(gpuvec_append(columns[i], values, t->size, NULL));
+    }
+    OK(gpuvec_dict_remove(t->d, start, count, columns, GV_LENGTH(columns), NULL));
+    origins = remove_from_map(t, keys, count);
+    for (size_t i = 0; i < GV_LENGTH(widths); i++) {
+        unsigned char *expected = zero_bytes(t->size * widths[i]);
+
+        for (size_t row = 0; row < t->size; row++)
+            memcpy(expected + row * widths[i], values + origins[row] * widths[i], widths[i]);
+        HOLDS(columns[i], expected, t->size);
+        destroy(columns[i]);
+        free(expected);
+    }
+    HOLDS(gpuvec_dict_keys(t->d), t->keys, t->size);
+    leave(given);
+    free(values);
+    free(origins);
+}
+
 void keep_in_both(struct twin *t, const unsigned char *mask)
 {
     size_t kept = 0;
@@ -193,8 +256,8 @@ static uint64_t inverse_of(uint64_t odd)
     return inverse;
 }
 
-/* This also holds the hash to what it was when it was frozen. */
-uint64_t word_for_hash(uint64_t before, uint64_t wanted)
+/* The word that turns a hash of `before` into `wanted`. This also keeps the hash from changing. */
+static uint64_t word_for_hash(uint64_t before, uint64_t wanted)
 {
     uint64_t x = wanted;
 
@@ -203,4 +266,20 @@ uint64_t word_for_hash(uint64_t before, uint64_t wanted)
     x = x ^ x >> 30 ^ x >> 60 ^ before;
     EQUAL(gpuvec_hash_more(before, x), wanted);
     return x;
+}
+
+unsigned char *colliding_keys(const struct twin *t, size_t count, size_t distinct)
+{
+    size_t words = t->key_size / 8;
+    uint64_t *keys = (uint64_t *)zero_bytes(count * t->key_size);
+
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t number = i % distinct, side = (number % 3 == 0) * (uint64_t)1 << 31;
+        uint64_t hash = side | number << 4;
+
+        keys[words * i] = word_for_hash(t->d->seed, hash);
+        if (words == 2)
+            keys[2 * i + 1] = word_for_hash(hash, 0);
+    }
+    return (unsigned char *)keys;
 }

@@ -22,6 +22,7 @@ struct twin {
     unsigned char *keys; /* by row */
     size_t size;
     size_t *slots, slot_count; /* 1 + a row, or 0 */
+    bool keys_are_own;         /* a removal's keys are rows of `keys`, and are given in place */
 };
 
 struct twin new_twin(size_t key_size, size_t max_size);
@@ -34,12 +35,20 @@ unsigned char *random_keys(const struct twin *t, size_t count, size_t distinct);
 /* Past the maximum, inserting must be refused and change nothing. */
 void insert_in_both(struct twin *t, const unsigned char *keys, size_t count, bool with_rows);
 void find_in_both(const struct twin *t, const unsigned char *keys, size_t count);
+/* The dictionary moves columns of several widths along, whose rows must stay with their keys. */
+void remove_in_both(struct twin *t, const unsigned char *keys, size_t count);
 void keep_in_both(struct twin *t, const unsigned char *mask);
 void clear_both(struct twin *t);
 /* Compares the keys, and finds each. */
 void compare_twins(const struct twin *t);
 
-/* The word after which a hash of `before` becomes `wanted`. */
-uint64_t word_for_hash(uint64_t before, uint64_t wanted);
+/*
+ * Keys of one or two words whose hashes collide, numbered by `i % distinct`. Short ones share a
+ * pair of slots and the start of a path below it. Long ones have the very same hash, which is 0.
+ */
+unsigned char *colliding_keys(const struct twin *t, size_t count, size_t distinct);
+
+/* removals.c */
+void add_removal_tests(void);
 
 #endif

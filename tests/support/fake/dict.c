@@ -17,12 +17,14 @@ static void *fetch(void *to, const void *from, size_t bytes)
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define GV_GET_ONCE GV_GET
 #define GV_PUT_ONCE GV_PUT
-#define gv_peek(address) GV_GET(uint32_t, address)
+#define GV_PEEK GV_GET
+#define GV_POST GV_PUT
 #define gv_fence()
+#define gv_count_bits(word) (unsigned)__builtin_popcount(word)
 
 static uint32_t gv_swap_if(uint32_t *address, uint32_t expected, uint32_t value)
 {
-    uint32_t found = gv_peek(address);
+    uint32_t found = GV_GET(uint32_t, address);
 
     if (found == expected)
         GV_PUT(uint32_t, address, value);
@@ -48,21 +50,14 @@ void list_index(struct work *work)
 void run_index(const struct work *work)
 {
     struct gv_dict_work index = work->arguments.index;
-    unsigned long long misses = 0;
+    unsigned long long counted = 0;
 
     running_on = work->stream.gpu;
-    if (index.step == GV_DICT_CLEAR)
+    /* Any number of items can share the work of these two, and one takes the least time. */
+    if (index.step == GV_DICT_clear || index.step == GV_DICT_link)
         index.count = 1;
-    for (size_t i = index.count; i-- > 0;) {
-        if (index.step == GV_DICT_LOOK)
-            misses += gv_dict_look(&index, i);
-        else if (index.step == GV_DICT_SIFT)
-            gv_dict_sift(&index, i);
-        else if (index.step == GV_DICT_LINK)
-            gv_dict_link(&index, i);
-        else
-            gv_dict_clear(&index, i);
-    }
-    if (index.step == GV_DICT_LOOK && index.missing)
-        GV_PUT(unsigned long long, index.misses, GV_GET(unsigned long long, index.misses) + misses);
+    for (size_t i = index.count; i-- > 0;)
+        counted += gv_dict_run(&index, i, i + 1);
+    if (index.tally)
+        GV_PUT(unsigned long long, index.tally, GV_GET(unsigned long long, index.tally) + counted);
 }

@@ -37,6 +37,11 @@ inline int __ffs(int bits)
     return __builtin_ffs(bits);
 }
 
+inline void __trap()
+{
+    __builtin_trap();
+}
+
 inline void __nanosleep(unsigned nanoseconds)
 {
     timespec pause = {0, 100L * nanoseconds}; // for threads that are that much slower
@@ -150,15 +155,21 @@ inline void raise_on_device(word64 *address, word64 value)
     }
 }
 
-// The hash is read first, which is the worst that a GPU may do.
+// The hash is read first and in halves, which is the worst that a GPU may do.
 inline gpuvec_dict_entry acquire_entry(const gpuvec_dict_entry *entry)
 {
-    word64 hash = peek_on_device(&entry->key_hash);
+    const auto *halves = reinterpret_cast<const unsigned *>(&entry->key_hash);
+    word64 low = __atomic_load_n(halves, __ATOMIC_RELAXED);
 
     sched_yield();
-    return {hash,
+    return {word64{__atomic_load_n(halves + 1, __ATOMIC_RELAXED)} << 32 | low,
             {__atomic_load_n(entry->links, __ATOMIC_ACQUIRE),
              __atomic_load_n(entry->links + 1, __ATOMIC_ACQUIRE)}};
+}
+
+inline void post_hash(word64 *address, word64 hash)
+{
+    post_on_device(address, hash);
 }
 
 inline unsigned peek_link(const unsigned *address)
