@@ -46,6 +46,8 @@ lib_libinternal_la_SOURCES = \
 	lib/array/growth.c \
 	lib/array/growth.h \
 	lib/array/life.c \
+	lib/array/mark.c \
+	lib/array/mark.h \
 	lib/array/options.c \
 	lib/array/options.h \
 	lib/array/state.c \

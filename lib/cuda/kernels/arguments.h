@@ -21,10 +21,7 @@
     X(total)              /* gv_marks */ \
     X(gather)             /* gv_selection */ \
     X(slide)              /* gv_move */ \
-    X(look)               /* gv_dict_work */ \
-    X(sift)               /* gv_dict_work */ \
-    X(link)               /* gv_dict_work */ \
-    X(clear)              /* gv_dict_work */ \
+    GV_DICT_STEPS(X)      /* gv_dict_work */ \
     X(pattern_write)      /* gpuvec_pattern */ \
     X(pattern_check)      /* gv_check_arguments */ \
     X(shared_check)       /* gv_shared_arguments */

@@ -23,8 +23,8 @@ struct scene {
     gpuvec_sink sink;
     uint64_t *host;
     size_t published;
-    gpuvec_dict *dict; /* that a step makes or uses up */
-    size_t dict_size, dict_stride;
+    gpuvec_dict *dict;                         /* that a step makes or uses up */
+    size_t dict_first, dict_size, dict_stride; /* row r has the key (first + r) * stride */
 };
 
 /* A step runs once for each of these kinds of array that it names. */

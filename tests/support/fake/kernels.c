@@ -202,6 +202,8 @@ static void run_shared(const struct work *work)
     store(work->stream.gpu, work->arguments.shared.verdict, &verdict, sizeof verdict);
 }
 
+#define DICT_KERNEL(name) {"gv_" #name, sizeof(struct gv_dict_work), 0, list_index, run_index},
+
 static const struct kernel kernels[] = {
     {"gv_add", sizeof(struct gv_add_arguments), 0, list_add, run_sum},
     {"gv_staged", sizeof(struct gv_add_arguments), GV_STAGED_BYTES, list_add, run_sum},
@@ -216,10 +218,7 @@ static const struct kernel kernels[] = {
     {"gv_total", sizeof(struct gv_marks), 128, list_total, run_total},
     {"gv_gather", sizeof(struct gv_selection), 39 * GV_KIB, list_gather, run_gather},
     {"gv_slide", sizeof(struct gv_move), 33 * GV_KIB, list_slide, run_slide},
-    {"gv_look", sizeof(struct gv_dict_work), 0, list_index, run_index},
-    {"gv_sift", sizeof(struct gv_dict_work), 0, list_index, run_index},
-    {"gv_link", sizeof(struct gv_dict_work), 0, list_index, run_index},
-    {"gv_clear", sizeof(struct gv_dict_work), 0, list_index, run_index},
+    GV_DICT_STEPS(DICT_KERNEL) /* and a comma after each */
     {"gv_pattern_write", sizeof(struct gpuvec_pattern), 0, list_pattern, run_pattern},
     {"gv_pattern_check", sizeof(struct gv_check_arguments), 16, list_check, run_check},
     {"gv_shared_check", sizeof(struct gv_shared_arguments), GV_CHECKED_STATIC, list_shared,
