@@ -1,76 +1,31 @@
 // SPDX-License-Identifier: MIT
-// Part of gpuvec.hpp: errors, devices and options.
+// Part of gpuvec.hpp: devices and options.
 #ifndef GPUVEC_DEVICE_HPP
 #define GPUVEC_DEVICE_HPP
 
-#include <gpuvec.h>
+#include "error.hpp"
 
 #include <memory>
-#include <stdexcept>
 
-// A namespace cannot share its name with the C type gpuvec.
 namespace gpuvecxx
 {
 
-class error : public std::runtime_error
-{
-  public:
-    error(gpuvec_status status, const char *message) : std::runtime_error(message), status_(status)
-    {
-    }
-
-    gpuvec_status status() const noexcept { return status_; }
-
-  private:
-    gpuvec_status status_;
-};
-
-// Some of a push was refused. The arrays hold the rest.
-class refusal : public error
-{
-  public:
-    refusal(size_t count, const char *message) : error(GPUVEC_ERR_FULL, message), count_(count) {}
-
-    size_t count() const noexcept { return count_; }
-
-  private:
-    size_t count_;
-};
-
 namespace detail
 {
-
-struct checker {
-    void operator()(gpuvec_status status) const
-    {
-        if (status != GPUVEC_OK)
-            throw error(status, gpuvec_last_error());
-    }
-};
 
 template <auto Release> struct releaser {
     template <class Object> void operator()(Object *object) const noexcept { Release(object); }
 };
 
-#ifdef __CUDACC__
-inline void check_cuda(cudaError_t result)
+// Waits for a stream. While it is being captured, its work belongs to the graph instead.
+inline gpuvec_status await(gpuvec_device *on, gpuvec_stream stream) noexcept
 {
-    if (result != cudaSuccess)
-        throw error(GPUVEC_ERR_DRIVER, cudaGetErrorString(result));
-}
-#endif
+    gpuvec_status status = gpuvec_sync(on, stream);
 
-template <class Flag> const unsigned char *mask_bytes(const Flag *flags) noexcept
-{
-    static_assert(sizeof(Flag) == 1, "a mask has one byte for each element");
-    return reinterpret_cast<const unsigned char *>(flags);
+    return status == GPUVEC_ERR_UNSUPPORTED ? GPUVEC_OK : status;
 }
 
 } // namespace detail
-
-// Also for the C functions that have no member here. It is an object, since a function would be
-// ambiguous beside a program's own check(gpuvec_status).
-inline constexpr detail::checker check{};
 
 class device
 {

@@ -6,7 +6,9 @@
 #include "vector.hpp"
 
 #include <exception>
+#include <memory>
 #include <tuple>
+#include <vector>
 
 #ifdef __CUDACC__
 #include <gpuvec.cuh>
@@ -138,14 +140,29 @@ template <class Owner, auto Sync, auto End> class open_push
     {
         size_t refused = 0;
         gpuvec_status status = owner_ ? End(owner_, &refused, stream_) : GPUVEC_OK;
+        std::vector<std::shared_ptr<void>> released; // after the report has taken its message
 
-        if (owner_ && gpuvec_state_of(watched_) != GPUVEC_STATE_PUSHING)
+        if (owner_ && gpuvec_state_of(watched_) != GPUVEC_STATE_PUSHING) {
             owner_ = nullptr;
+            released.swap(held_);
+        }
         report(status, refused);
     }
 
   protected:
     explicit open_push(gpuvec_stream stream) noexcept : stream_(stream) {}
+
+    // Keeps an object alive until the push has ended, even if its C++ owner goes before that.
+    void hold(std::shared_ptr<void> object) { held_.push_back(std::move(object)); }
+
+    // The same for a vector's array, which it returns.
+    template <class Item> gpuvec *hold(typed_array<Item> &column)
+    {
+        gpuvec *array = column.to_change();
+
+        hold(column.owner_);
+        return array;
+    }
 
     Owner *owner_ = nullptr; // once the push has begun, and until it has ended
     const gpuvec *watched_ = nullptr;
@@ -159,6 +176,7 @@ template <class Owner, auto Sync, auto End> class open_push
         check(status);
     }
 
+    std::vector<std::shared_ptr<void>> held_;
     int exceptions_ = std::uncaught_exceptions();
 };
 
@@ -174,7 +192,7 @@ class push : public detail::open_push<gpuvec, gpuvec_push_sync, gpuvec_push_end>
     explicit push(vector<Columns> &...vectors)
         : open_push(std::get<0>(std::tie(vectors...)).stream())
     {
-        gpuvec *const arrays[] = {vectors.get()...};
+        gpuvec *const arrays[] = {hold(vectors)...};
 
         check(gpuvec_push_begin_columns(arrays, sizeof...(Columns), &sink_.sink_, stream_));
         watched_ = owner_ = arrays[0];

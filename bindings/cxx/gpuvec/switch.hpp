@@ -70,9 +70,7 @@ template <class... Columns> class size_switch : private table<Columns...>
     // memset needs. All calls return the same address.
     void *scratch(size_t bytes)
     {
-        own_stream aside; // which no capture includes
-
-        check(gpuvec_reserve(scratch_.get(), bytes, aside.handle));
+        scratch_.reserve(bytes);
         return scratch_.data();
     }
 
@@ -117,7 +115,7 @@ template <class... Columns> class size_switch : private table<Columns...>
 
         detail::check_cuda(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
         if (status != cudaStreamCaptureStatusActive)
-            throw error(GPUVEC_ERR_INVALID, "a size_switch needs its stream to be captured");
+            detail::fail(GPUVEC_ERR_INVALID, "a size_switch needs its stream to be captured");
         detail::check_cuda(cudaGraphConditionalHandleCreate(&wanted.conditional.handle, graph));
         wanted.conditional.type = cudaGraphCondTypeSwitch;
         wanted.conditional.size = branch_count;

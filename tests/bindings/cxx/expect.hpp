@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The checks of the two programs that try gpuvec.hpp.
+// The checks of the programs that try gpuvec.hpp.
 #pragma once
 
 #include <cstdio>

@@ -13,7 +13,7 @@ MACROS = "I N T a b n blocks threads mask rows columns"
 
 @pytest.fixture(scope="module")
 def vector(user):
-    return user.build("vector", user.need("c++"), "-std=c++17", *STRICT, HERE / "vector.cpp")
+    return user.build("vector", user.need("c++"), "-std=c++17", *STRICT, HERE / "vector.cpp", "-ldl")
 
 
 def test_vector(user, vector, target):
@@ -30,11 +30,15 @@ def test_every_member_compiles_as_cxx20_beside_common_names(user, compiler):
         "void check(gpuvec_status);\n"
         "int error, sink, device;\n"
         "#include <gpuvec.hpp>\n"
+        "template class gpuvecxx::detail::typed_array<float>;\n"
         "template class gpuvecxx::vector<float>;\n"
         "template class gpuvecxx::push<float, char>;\n"
         "template class gpuvecxx::table<float, char>;\n"
         "template class gpuvecxx::dictionary<long>;\n"
         "template class gpuvecxx::dictionary_push<long>;\n"
+        "static_assert(std::random_access_iterator<gpuvecxx::vector<float>::iterator>);\n"
+        "bool same(gpuvecxx::vector<int> &v, std::vector<int> &h)\n"
+        "{ return v == h && h == v && v != v && h != v; }\n"
     )
     command = [user.need(compiler), "-std=c++20", *STRICT, "-fsyntax-only", "members.cpp"]
     assert user.run(*command, *user.cflags) == ""

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 // gpuvec.hpp without nvcc. On the fake driver, a leak or a second release fails the program.
-#include "expect.hpp"
+#include "driver.hpp"
+#include "program.hpp"
 
+#include <algorithm>
 #include <list>
 #include <numeric>
+#include <optional>
+#include <unistd.h>
 
 static_assert(!std::is_move_constructible_v<gv::table<int>>);
 static_assert(std::is_nothrow_move_constructible_v<gv::vector<int>>);
@@ -41,8 +45,7 @@ static void edits_its_contents(const gv::device &device)
     EXPECT(thrown_by([&] { v.push_back(1); }) == GPUVEC_ERR_INVALID);
     v.resume();
     EXPECT(holds(v, {1, 2, 3, 9, 9, 0}) && v.begin() == address && v.end() == address + 6);
-    if (device.index() == GPUVEC_DEVICE_CPU)
-        EXPECT(std::accumulate(v.begin(), v.end(), 0) == 24);
+    EXPECT(std::accumulate(v.begin(), v.end(), 0) == 24);
     v.set_size(2);
     v.suspend(GPUVEC_DISCARD);
     v.resume();
@@ -119,8 +122,7 @@ static void works_as_other_containers_do(const gv::device &device)
     copy.append_if(v.begin(), v.end(), [](int n) { return n % 2 == 0; });
     swap(v, copy);
     EXPECT(holds(v, {1, 2, 3, 8, 2, 4}));
-    if (device.index() == GPUVEC_DEVICE_CPU)
-        EXPECT((v[1] = 5) == 5 && v.front() == 1 && v.back() == 4 && v.rbegin()[4] == 5);
+    EXPECT((v[1] = 5) == 5 && v.front() == 1 && v.back() == 4 && v.rbegin()[4] == 5);
 
     const int *address = v.data();
     v = copy;
@@ -133,6 +135,68 @@ static void works_as_other_containers_do(const gv::device &device)
     EXPECT(holds(v, {3, 3}) && holds(copy, {4, -1}));
     v.clear();
     EXPECT(thrown_by([&] { v.pop_back(); }) == GPUVEC_ERR_INVALID);
+}
+
+static void items_are_reached_from_the_host(const gv::device &device)
+{
+    struct body {
+        float mass = 1;
+    };
+    gv::vector<int> v = {3, 1, 2};
+    const gv::vector<int> &same = v;
+    gv::vector<body> bodies(device);
+    int sum = 0;
+
+    std::sort(v.begin(), v.end());
+    EXPECT(holds(v, {1, 2, 3}) && std::find(same.begin(), same.end(), 3) - v.begin() == 2);
+    std::reverse(v.begin(), v.end());
+    for (auto &&item : v)
+        item *= 2;
+    for (int item : same)
+        sum += item;
+    v[0] = same[2];
+    EXPECT(v[1]-- == 4);
+    EXPECT(++v[2] == 3);
+    EXPECT(sum == 12 && &v[1] == v.data() + 1);
+    EXPECT(v == std::vector<long>{2, 3, 3} && std::list<int>{2, 3, 4} != v);
+    EXPECT(gv::vector<long>(v) == v && holds(gv::vector<double>(same), {2.0, 3.0, 3.0}));
+
+    bodies.resize(2);
+    bodies[0] = {5};
+    EXPECT(bodies.begin()->mass == 5 && static_cast<body>(bodies.back()).mass == 1);
+}
+
+struct standard_kit {
+    static std::vector<int> make()
+    {
+        return {};
+    }
+
+    static std::vector<int> look(const std::vector<int> &v, size_t first, size_t count)
+    {
+        return {v.data() + first, v.data() + first + count};
+    }
+};
+
+template <class Exception, class Work> static bool is_caught_as(Work work)
+try {
+    work();
+    return false;
+} catch (const Exception &caught) {
+    return *caught.what() != '\0';
+} catch (...) {
+    return false;
+}
+
+static void a_full_device_is_a_bad_alloc()
+{
+    auto too_much = [] { gv::vector<char> v(size_t{1} << 50); };
+    auto invalid = [] { gv::options().factor(0.5); };
+
+    EXPECT(is_caught_as<std::bad_alloc>(too_much) && is_caught_as<std::exception>(too_much));
+    EXPECT(thrown_by(too_much) == GPUVEC_ERR_NO_MEMORY);
+    EXPECT(is_caught_as<std::runtime_error>(invalid) && is_caught_as<std::exception>(invalid));
+    EXPECT(!is_caught_as<std::bad_alloc>(invalid));
 }
 
 static void a_table_owns_its_columns_and_their_push(const gv::device &device)
@@ -156,7 +220,9 @@ static void moves(const gv::device &device)
     EXPECT(holds(b, {1}) && b.stream() == GPUVEC_STREAM_PER_THREAD);
     // NOLINTBEGIN(bugprone-use-after-move,clang-analyzer-cplusplus.Move): that state is promised
     EXPECT(a.to_host().empty() && !a.data() && a.begin() == a.end() && a.capacity() == 0);
-    EXPECT(thrown_by([&] { a.push_back(3); }) == GPUVEC_ERR_INVALID);
+    a.clear();
+    a.push_back(3);
+    EXPECT(holds(a, {3}) && a.stream() == GPUVEC_STREAM_PER_THREAD);
     // NOLINTEND(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
 
     gv::vector<int> c(std::move(b));
@@ -209,7 +275,7 @@ static void a_push_ends_with_its_scope(const gv::device &device)
 
     EXPECT(thrown_by([&] {
                gv::push push(a, b);
-               throw gv::error(GPUVEC_ERR_ENDED, "the program's own");
+               gv::check(GPUVEC_ERR_ENDED);
            }) == GPUVEC_ERR_ENDED);
     EXPECT(thrown_by(change) == GPUVEC_OK);
 
@@ -226,6 +292,93 @@ static void a_push_ends_with_its_scope(const gv::device &device)
     EXPECT(thrown_by([&] { gv::push uneven(a, b); }) == GPUVEC_ERR_INVALID);
 }
 
+static size_t free_memory(const gv::device &device)
+{
+    size_t free = 0, total = 0;
+
+    gv::check(gpuvec_device_memory(device.get(), &free, &total));
+    return free;
+}
+
+// On the fake driver a leak fails the program. This shows that the memory is back in good time.
+template <class Work> static void expect_no_leak(const gv::device &device, Work work)
+{
+    const size_t bytes = size_t{256} << 20, before = free_memory(device);
+
+    work(bytes);
+    for (int waited_ms = 0; free_memory(device) + bytes / 2 < before; waited_ms++) {
+        EXPECT(waited_ms < 20000);
+        usleep(1000);
+    }
+}
+
+static void a_vector_may_go_during_its_push(const gv::device &device)
+{
+    expect_no_leak(device, [&](size_t bytes) {
+        gv::vector<char> v(device), other(device);
+
+        v.reserve(bytes);
+        gv::push push(v, other);
+        v = gv::vector<char>(device);
+        push.sync();
+        push.end();
+        EXPECT(other.state() == GPUVEC_STATE_READY);
+    });
+    expect_no_leak(device, [&](size_t bytes) {
+        gv::vector<char> v(device);
+        gpuvec_sink sink;
+
+        v.reserve(bytes);
+        gv::check(gpuvec_push_begin(v.get(), &sink, nullptr));
+    });
+}
+
+static void a_vector_may_go_during_a_capture(const gv::device &device)
+{
+    const own_stream blocking(true);
+    gv::vector<char> sum(device, blocking);
+
+    sum.resize(1);
+    expect_no_leak(device, [&](size_t bytes) {
+        std::optional<gv::vector<char>> term(std::in_place, device, blocking), unused(bytes);
+
+        term->resize(bytes);
+        blocking.capture_and_launch([&] {
+            term->fill(0, 1, 21);
+            gv::check(gpuvec_add(device.get(), GPUVEC_I8, sum.data(), term->data(), term->data(), 1,
+                                 blocking));
+            term.reset();
+            unused.reset();
+        });
+    });
+    EXPECT(sum[0] == 42);
+}
+
+// As Thrust's does. The fake driver stops a program that frees memory under queued work.
+static void a_vector_without_a_stream_outlasts_work_on_any()
+{
+    const own_stream stream;
+    gv::vector<int> v(1 << 20);
+    const int one = 1;
+
+    gv::check(gpuvec_fill(v.get(), 0, v.size(), &one, stream));
+    v.clear();
+    v.shrink_to_fit();
+    v.resize(1 << 20);
+    gv::check(gpuvec_fill(v.get(), 0, v.size(), &one, stream));
+}
+
+static void a_new_stream_follows_the_old(const gv::device &device)
+{
+    const own_stream first, second;
+    gv::vector<int> v(device, first);
+
+    v.resize(1 << 22);
+    v.fill(0, v.size(), 4);
+    v.set_stream(second);
+    EXPECT(v.back() == 4);
+}
+
 int main()
 try {
     gv::device device;
@@ -234,10 +387,19 @@ try {
     holds_unusual_items(device);
     numbers_keys(device);
     works_as_other_containers_do(device);
+    items_are_reached_from_the_host(device);
+    a_full_device_is_a_bad_alloc();
     moves(device);
     throws_and_stays_whole(device);
     is_shared(device);
-    if (device.index() != GPUVEC_DEVICE_CPU) {
+    if (device.index() == GPUVEC_DEVICE_CPU) {
+        expect_same_programs(standard_kit(), nullptr, GPUVEC_STREAM_PER_THREAD, 100000);
+    } else {
+        expect_same_programs(standard_kit(), own_stream(), own_stream(), 100000);
+        a_vector_may_go_during_its_push(device);
+        a_vector_may_go_during_a_capture(device);
+        a_vector_without_a_stream_outlasts_work_on_any();
+        a_new_stream_follows_the_old(device);
         a_push_ends_with_its_scope(device);
         a_table_owns_its_columns_and_their_push(device);
     }
