@@ -4,8 +4,12 @@ dist_pkgdata_DATA = bindings/gpuvec.f90 bindings/gpuvec.py
 
 include_HEADERS += bindings/cxx/gpuvec.hpp
 pkginclude_HEADERS += \
+	bindings/cxx/gpuvec/array.hpp \
 	bindings/cxx/gpuvec/device.hpp \
 	bindings/cxx/gpuvec/dict.hpp \
+	bindings/cxx/gpuvec/error.hpp \
+	bindings/cxx/gpuvec/iterator.hpp \
+	bindings/cxx/gpuvec/owner.hpp \
 	bindings/cxx/gpuvec/push.hpp \
 	bindings/cxx/gpuvec/ranges.hpp \
 	bindings/cxx/gpuvec/switch.hpp \
