@@ -22,6 +22,7 @@ start_from npy "\0000\0002\0000\0060\0000\0000\0000{'descr':'|b1','fortran_order
 start_from text '??Title\r\nx,y\r\n"1.5",-2e3 # note\r\n,\r\nnan,inf'
 start_from text '/?\0357\0273\0277a;b\n1.234,5;-0\n1 000;1,5D+03\n'
 start_from text '?3-0 9223372036854775807\n-9223372036854775808\t1.000e+00\n'
+start_from text '??Run 3\nx;y\n>250;\0342\0211\02441\n1;2.500\n'
 start_from text '??#N/A\n1,5\n'
 start_from text '\0377\0077"","x","y"\n"a ""b""\nc",NA,2.5-120\n#NV,1.#INF00,\n'
 start_from text '\0107\0337name,x,y\n# note\nC#,1,2\n#7,,4\n'

@@ -29,10 +29,15 @@ void names_add(struct names *names, const char *text, size_t length)
     *names->end++ = '\0';
 }
 
+static int compare_names(const char *a, const char *b)
+{
+    return strcasecmp(a, b) ? strcasecmp(a, b) : strcmp(a, b);
+}
+
 static int compare_places(const void *left, const void *right)
 {
     char **a = *(char **const *)left, **b = *(char **const *)right;
-    int order = strcmp(*a, *b);
+    int order = compare_names(*a, *b);
 
     return order ? order : (a > b) - (a < b);
 }
@@ -57,10 +62,12 @@ size_t names_find(const struct names *names, const char *name, size_t *place)
 {
     size_t found = 0;
 
-    for (size_t i = 0; i < names->count; i++) {
-        if (strcmp(names->list[i], name) == 0) {
-            *place = i;
-            found++;
+    for (int any_case = 0; any_case <= 1 && !found; any_case++) {
+        for (size_t i = 0; i < names->count; i++) {
+            if ((any_case ? strcasecmp : strcmp)(names->list[i], name) == 0) {
+                *place = i;
+                found++;
+            }
         }
     }
     return found;
@@ -74,12 +81,12 @@ enum likeness names_compare(const struct names *names, const struct names *model
     for (size_t i = 0, j = 0; i < names->count && j < model->count;) {
         size_t here = (size_t)(names->sorted[i] - names->list);
         size_t there = (size_t)(model->sorted[j] - model->list);
-        int sign = strcmp(names->list[here], model->list[there]);
+        int sign = compare_names(names->list[here], model->list[there]);
 
         if (sign == 0 && order)
             order[there] = here;
         shared += sign == 0;
-        moved |= sign == 0 && here != there;
+        moved |= here != there && strcasecmp(names->list[here], model->list[there]) == 0;
         i += sign <= 0;
         j += sign >= 0;
     }

@@ -8,7 +8,7 @@
 
 struct names {
     char **list;    /* this starts the one block that holds everything */
-    char ***sorted; /* places in the list, by name; equal names keep their order */
+    char ***sorted; /* places in the list: by name in any case, then by case, then in order */
     size_t count;
     char *end; /* of the text */
 };
@@ -25,13 +25,13 @@ void names_sort(struct names *names);
 /* Whether each has a name of its own, which is not empty. */
 bool names_are_distinct(const struct names *names);
 
-/* Returns how many have this name, and sets the place of one. */
+/* Returns how many have this name, or else have it in another case, and sets the place of one. */
 size_t names_find(const struct names *names, const char *name, size_t *place);
 
 enum likeness {
     NAMES_SAME,
     NAMES_SHUFFLED,
-    NAMES_CROSSED, /* they differ, and one that both have is in another place */
+    NAMES_CROSSED, /* they differ, and one that both have, in any case, is in another place */
     NAMES_OTHER
 };
 

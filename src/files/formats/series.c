@@ -51,6 +51,7 @@ void series_close(struct series *series, struct run *run)
 {
     notes_flush(&series->notes, run);
     names_free(&series->model.names);
+    names_free(&series->other.names);
     names_free(&series->rowless.names);
     names_free(&series->doubted.names);
 }

@@ -11,11 +11,13 @@ struct header {
     struct names names;
     const struct source *source; /* NULL if there is no header */
     size_t line;
+    bool stacked; /* the line above fits too, so this one may be units */
 };
 
 struct series {
     struct notes notes;
     struct header model;   /* the first above any rows, which gives the columns their order */
+    struct header other;   /* the last above rows whose names are not the model's */
     struct header rowless; /* the first above none, which serves where there is no model */
     struct header doubted; /* above no rows, and mere words unless the model is the same */
 };

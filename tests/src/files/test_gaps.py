@@ -82,6 +82,7 @@ def test_an_empty_row_is_named_or_filled(cpu, tmp_path, text, where, wanted):
         "\n1.5 2\n\n\n3 4\n\n",
         "1.5 2\r\r\n3 4\r\r\n",
         "#####\n1.5 2\n#####\n#END\n### 5 6 7\n3 4 ###\n",
+        "1.5 2\n#step 100\n#--- 7\n3 4\n",
         "#T/K\tP/Pa\n1.5\t2\n3\t4\n",
         "#####,,\n1.5,2\n#TODO\n#IMPORTANT! keep this\n#I/O was slow\n3,4\n",
         '1.5 2 # it\'s "open\n#5 6\n3 4 #"\n',
@@ -102,9 +103,10 @@ def test_plain_comments_and_empty_lines_get_no_note(cpu, tmp_path, text):
         ("a,1.5\n#7,2.5,x\n", "--columns 2", [1.5]),
     ],
 )
-def test_a_comment_that_may_be_data_is_named(cpu, tmp_path, text, flags, wanted):
-    (note,) = check(cpu, tmp_path, text, flags, wanted)
-    assert "line 2: what follows # is skipped as a comment" in note
+def test_a_comment_that_may_be_data_is_refused(cpu, tmp_path, text, flags, wanted):
+    assert "line 2: what follows # may be data" in refuse(cpu, tmp_path, text, flags)
+    if "--columns" not in flags:
+        assert not check(cpu, tmp_path, text.replace("#", "# ", 1), flags, wanted)
 
 
 @pytest.mark.parametrize(
@@ -154,6 +156,50 @@ def test_the_first_damage_is_named_and_no_advice_drops_it(cpu, tmp_path, text, c
 def test_titles_that_resemble_data(cpu, tmp_path, title):
     (note,) = check(cpu, tmp_path, f"{title}\n1.5 2 3\n", "", [[1.5, 2, 3]])
     assert note.endswith(f"skipped as a title: {title}")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        *[">250;>250", "<0.5;< 0.5", "≤1;≥2", "~1;~2", "€5;£6", "'1;'2", "\uff11;\uff12", "ND;ND"],
+        *[">250;", "5%;", ">250;ND", "ND;>250", "x;y\n;>250", "x;y\n<1;<1", "x;y\n1;oops\nno;way"],
+    ],
+)
+def test_a_first_row_of_limits_and_the_like_is_no_title(cpu, tmp_path, lines):
+    line = 2 if "\n" in lines else 1
+    assert f"line {line}: " in refuse(cpu, tmp_path, f"{lines}\n12.5;40\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("about 1.5\n2.5\n", 1),
+        ("12 kg\n2.5\n", 1),
+        ("flow\nabout 15\n2.5\n", 2),
+        ("flow\n\uff11.\uff15\n2.5\n", 2),
+        ("x y\noops 3\n1 2\n", 2),
+        ("x,y,z\noops,2,\n1,2,3\n", 2),
+    ],
+)
+def test_a_first_row_with_a_remark_is_no_title(cpu, tmp_path, text, line):
+    assert f"line {line}: " in refuse(cpu, tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "Run 3",
+        "2024 results,",
+        "_1,_2",
+        "µ1,é2",
+        "x,y\n1/s,m",
+        "x,y\nm,m",
+        "Gain,1.5\nx,y",
+        "---,---",
+    ],
+)
+def test_titles_and_headers_with_digits(cpu, tmp_path, lines):
+    check(cpu, tmp_path, f"{lines}\n1.5,2\n", "", [[1.5, 2]])
 
 
 BIG = 1700000000123456789

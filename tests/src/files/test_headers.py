@@ -77,7 +77,6 @@ def test_the_flag_takes_any_first_line(cpu, tmp_path, header):
     ("text", "cause"),
     [
         ("x,y,z\n1.5,2\n", "line 2: the row has 2 cells, and the header in line 1 has 3"),
-        ("x,y\nm,s\n1,2\n", "line 2: 'm' is not a number"),
         ("x,y\n1,2\n3,4,5\n", "line 3: the row is ragged"),
         ("x,y\n1,2,\n3,4,5\n", "line 3: cell 3 has a value, but no name"),
     ],
@@ -147,12 +146,71 @@ def test_many_rows_are_matched(target, tmp_path, command):
 
 
 @pytest.mark.parametrize(
-    ("headers", "flags"), [(["x,y", "a,b"], "--header"), (["# x,y", "# y,z"], "")]
+    ("headers", "flags"),
+    [(["x,y", "a,b"], "--header"), (["x,y", "X,Y"], "")],
 )
 def test_other_names_are_pointed_out(cpu, tmp_path, headers, flags):
-    (note,) = check(cpu, tmp_path, [f"{name}\n{ROWS}" for name in headers], flags, SQUARE * 2)
+    note = check(cpu, tmp_path, [f"{name}\n{ROWS}" for name in headers], flags, SQUARE * 2)[-1]
     assert note.startswith("1.csv: line 1")
     assert "taken by position" in note
+
+
+@pytest.mark.parametrize("command", [JOIN, SUMS[0]])
+@pytest.mark.parametrize("flags", ["", "--header"])
+@pytest.mark.parametrize(
+    "headers",
+    [
+        ["wind,rain", "rain,snow"],
+        ["x,y", "Y,X"],
+        ["t,T", "u,t"],
+        ["# x,y", "# y,z"],
+        ["a,b", "x,y", "y,x"],
+        ["a,b", "x,y", "x,y", "Y,z"],
+    ],
+    ids=" ".join,
+)
+def test_headers_that_contradict_each_other(cpu, tmp_path, command, flags, headers):
+    error = refuse(cpu, tmp_path, [f"{names}\n{ROWS}" for names in headers], flags, command)
+    last = len(headers) - 1
+    assert f"{last}.csv: line 1: the header has a name that line 1 of {last - 1}.csv gives" in error
+
+
+def test_picking_by_name_settles_a_contradiction(cpu, tmp_path):
+    texts = ["day,wind,rain\n1,2,30\n", "DAY,Rain,snow\n2,40,5\n"]
+    check(cpu, tmp_path, texts, "--columns day,rain", [[1, 30], [2, 40]])
+
+
+def test_names_that_differ_only_in_case_stay_apart(cpu, tmp_path):
+    texts = ["t,T\n1,20\n", "T,t\n30,2\n"]
+    check(cpu, tmp_path, texts, "", [[1, 20], [2, 30]])
+    check(cpu, tmp_path, texts, "--columns T", [20, 30])
+
+
+@pytest.mark.parametrize(
+    ("texts", "flags"),
+    [([f"x,y\n{ROWS}", ROWS], "--header"), ([f"x,y\nm,s\n{ROWS}", f"y,x\n{ROWS}"], "")],
+)
+def test_a_header_that_differs_and_may_be_none(cpu, tmp_path, texts, flags):
+    for order in texts, texts[::-1]:
+        assert "of 0.csv, and either may be units or a row" in refuse(cpu, tmp_path, order, flags)
+
+
+@pytest.mark.parametrize("flags", ["--header", "--header --columns flow"])
+@pytest.mark.parametrize(
+    ("other", "where"),
+    [
+        ("Weekly gauges,\n,\n{}", "line 3: 'depth,flow'"),
+        ("Weekly gauges\n{}", "line 2: 'depth,flow'"),
+        ("Upstream,Downstream\n{}", "line 2: 'depth,flow'"),
+        ("{}\nm,l/s", "line 2: 'm,l/s'"),
+    ],
+)
+def test_the_flag_with_a_title_or_a_second_header(cpu, tmp_path, flags, other, where):
+    error = refuse(cpu, tmp_path, f"{other.format('depth,flow')}\n{ROWS}", flags)
+    assert f"{where} holds no number, and --header takes only line 1 as names" in error
+    mended = [line if line == "{}" else f"# {line}" for line in other.split("\n")]
+    text = "\n".join([*mended, ROWS]).format("depth,flow")
+    assert not check(cpu, tmp_path, text, flags, [2.5, 4.5] if "flow" in flags else SQUARE)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -46,17 +46,42 @@ static bool list_names(struct arrangement *plan, const struct names *all)
     return true;
 }
 
+/* Before columns are taken by position: refuses a header that speaks against that. */
+static int check_names(struct input *input, const struct header *own, const struct header *seen)
+{
+    enum likeness likeness = names_compare(&own->names, &seen->names, NULL);
+
+    if (!seen->source || likeness == NAMES_SAME)
+        return EXIT_DONE;
+    if (likeness != NAMES_OTHER)
+        return line_fail(input, own->line,
+                         "the header has a name that line %zu of %s gives to another column; make "
+                         "them agree, or pick by name with --columns",
+                         seen->line, seen->source->name);
+    if (own->stacked || seen->stacked ||
+        text_is_number(*own->names.list) != text_is_number(*seen->names.list))
+        return line_fail(input, own->line,
+                         "the header differs from line %zu of %s, and either may be units or a row",
+                         seen->line, seen->source->name);
+    return EXIT_DONE;
+}
+
 static int match_names(struct arrangement *plan, const struct head *head)
 {
     struct series *series = head->input->series;
+    struct header *kept = series->model.source ? &series->other : &series->model;
 
     if (head->input->vacant)
         return series_add_rowless(series, &plan->header, head->doubted);
-    if (!series->model.source) {
-        series->model = plan->header;
-        plan->header.names = (struct names){0};
-    } else if (series->model.names.count == plan->columns) { /* Else the shapes will not match. */
+    if (series->model.names.count == plan->columns) /* Else it has none, or another shape. */
         plan->likeness = names_compare(&plan->header.names, &series->model.names, plan->spare);
+    if (!series->model.source || plan->likeness > NAMES_SHUFFLED) {
+        if (check_names(head->input, &plan->header, &series->model) ||
+            check_names(head->input, &plan->header, &series->other))
+            return EXIT_FILE;
+        names_free(&kept->names);
+        *kept = plan->header;
+        plan->header.names = (struct names){0};
     }
     if (plan->likeness == NAMES_SHUFFLED) {
         for (size_t i = 0; i < plan->columns; i++)
@@ -72,7 +97,6 @@ static int note_header(const struct head *head, const struct title *title, enum 
     static const char *const matches[] = {
         [NAMES_SAME] = "",
         [NAMES_SHUFFLED] = "; the columns are matched by name to those of ",
-        [NAMES_CROSSED] = "; the columns are taken by position, though named otherwise in ",
         [NAMES_OTHER] = "; the columns are taken by position, though named otherwise in "};
     const struct trial *trial = &head->trial;
     const struct layout *layout = &trial->layout;
@@ -141,6 +165,8 @@ int columns_settle(const struct head *head, const struct values *values)
     plan.order = plan.cells + plan.columns;
     plan.spare = plan.order + plan.columns;
     plan.header = (struct header){.source = &head->input->source, .line = layout->header_line};
+    plan.header.stacked = head->above.last.line == layout->header_line && head->count > 1 &&
+                          head->titles[head->count - 2].cells == layout->width;
     list_columns(&plan, layout);
     if (layout->names.count && !list_names(&plan, &layout->names))
         fail_host_memory(run);

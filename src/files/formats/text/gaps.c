@@ -27,7 +27,7 @@ static bool hides_row(const struct layout *layout, struct cursor line, const cha
 static bool resembles_row(const struct head *head, struct cursor at)
 {
     const struct layout *layout = &head->trial.layout;
-    bool small_letters = false;
+    bool prose = false;
     struct cell_counts counts;
     struct cursor ahead;
     struct cell cell;
@@ -39,9 +39,11 @@ static bool resembles_row(const struct head *head, struct cursor at)
         (number_under_any_mark(cell.text) && !layout_skips(layout, 0))) /* put aside on purpose */
         return false;
     for (const char *next = cell.text.begin; next < cell.text.end; next++)
-        small_letters |= islower((unsigned char)*next);
+        prose |= islower((unsigned char)*next) || *next == '-' || *next == '=';
+    if (prose && !layout_skips(layout, 0))
+        return false;
     if (layout->width == 1)
-        return ahead.done && !small_letters && (at.line > head->first_line || layout->names.count);
+        return ahead.done && (at.line > head->first_line || layout->names.count);
     counts = count_cells(ahead, &(struct layout){.width = UNBOUNDED});
     if (layout->picks.count)
         return counts.numbers && counts.cells + 1 >= layout->width;
@@ -111,15 +113,17 @@ static int note(const struct gaps *gaps, const struct tally *tally, const char *
     return tally->count ? line_note(input, tally->line, "%s", what) : EXIT_DONE;
 }
 
-int gaps_note(const struct gaps *gaps)
+int gaps_settle(const struct gaps *gaps)
 {
     const struct trial *trial = &gaps->head->trial;
 
+    if (gaps->comments.count)
+        return line_fail(gaps->head->input, gaps->comments.line,
+                         "what follows # may be data; if it is a comment, put a blank after the #");
     note(gaps, &gaps->empty,
          trial->files->missing
              ? "skipped as an empty row"
              : "skipped as an empty row; --missing would read it as one of missing values");
-    note(gaps, &gaps->comments, "what follows # is skipped as a comment, though it may be data");
     note(gaps, &gaps->hashed, "read as a row; a blank after its # would make it a comment");
     return trial->run->status;
 }

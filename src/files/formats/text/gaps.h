@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Comments and empty lines among the rows. Whatever could have been data gets a note. */
+/* Comments and empty lines among the rows. A comment that may be data is refused. */
 #ifndef TEXT_GAPS_H
 #define TEXT_GAPS_H
 
@@ -14,7 +14,7 @@ struct gaps {
     const struct head *head;
     struct tally blank;    /* lines in a lone column, which are cells only if a row follows */
     struct tally empty;    /* rows that were skipped */
-    struct tally comments; /* that may be none */
+    struct tally comments; /* that may be data */
     struct tally hashed;   /* rows that may be comments */
 };
 
@@ -33,6 +33,6 @@ size_t gaps_end_blank(struct gaps *gaps, size_t line);
 /* For a comment that ends a line with cells. */
 void gaps_judge_tail(struct gaps *gaps, const struct cursor *at);
 
-int gaps_note(const struct gaps *gaps);
+int gaps_settle(const struct gaps *gaps);
 
 #endif

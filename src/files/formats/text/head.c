@@ -138,22 +138,34 @@ static bool has_overflowed(const struct head *head, size_t cells)
     return strchr(line, '.') || (cells == columns && (columns > 1 || head->count == 1));
 }
 
-/* To skip a damaged first row as a title would lose data. */
-static int check_last_title(const struct head *head)
+/* To skip a damaged row as a title would lose data. */
+static int check_titles(const struct head *head)
 {
     const struct layout *layout = &head->trial.layout;
-    const struct title *last = &head->titles[head->count - 1], *first = last;
+    const struct cell_counts *row = &head->trial.counts;
+    const struct title *last = &head->titles[head->count - 1], *first = head->titles;
     struct cell_counts counts =
         count_cells(cursor_parted(head->above.last, layout->separator), layout);
-    size_t columns = head->trial.counts.filled, others = counts.filled - counts.numbers;
-    bool annotated = counts.starts_as_data && counts.numbers > others;
-    bool mostly_data = 2 * (counts.filled - counts.words + counts.suspects) > columns;
-    /* Between blanks, a number may be part of a phrase such as "Run 3". */
-    bool has_data = counts.numbers && (layout->separator != BLANKS || counts.starts_as_data);
+    size_t others = counts.filled - counts.numbers, width = layout->names.count;
+    bool full = counts.filled == row->filled;
+    bool mostly_data = 2 * (counts.filled - counts.words + counts.suspects) > row->filled;
+    /* Names differ, but a word such as ND may stand in every cell. A ruler is no word. */
+    bool all_alike = last->line == layout->header_line && width > 1 &&
+                     !strchr("-=*", *last->word) &&
+                     strcmp(*layout->names.sorted[0], *layout->names.sorted[width - 1]) == 0;
+    /* A number may be part of a phrase such as "Run 3", so it takes two of these signs. */
+    int signs =
+        counts.starts_as_data + (counts.integers < counts.numbers) +
+        (counts.cells == row->cells || (counts.numbers == row->filled && others <= row->filled)) +
+        (full && layout->separator != BLANKS) + (last > first && last[-1].cells == row->cells);
+    bool doubtful = (counts.starts_as_data && counts.numbers > others) || (full && mostly_data) ||
+                    (counts.numbers + counts.marked && signs >= 2) || all_alike ||
+                    has_overflowed(head, counts.filled);
 
-    if (!others || (counts.quoted == counts.filled && head->trial.counts.bare_numbers) ||
-        !(annotated || has_overflowed(head, counts.filled) ||
-          (counts.filled == columns && (mostly_data || has_data))))
+    while (first < last && !(first->starts_as_data && first->mixed && first->cells == row->cells))
+        first++;
+    if (first == last &&
+        (!doubtful || !others || (counts.quoted == counts.filled && row->bare_numbers)))
         return EXIT_DONE;
     while (first > head->titles && first[-1].mixed && first[-1].cells == last->cells)
         first--;
@@ -242,11 +254,16 @@ int head_read(struct head *head, struct lines *lines)
 
         if (run->status)
             return run->status;
+        if (asked && head->count && verdict != VERDICT_ROW && !count_cells(at, NULL).numbers)
+            return line_fail(head->input, at.line,
+                             "'%.*s' holds no number, and --header takes only line %zu as names; "
+                             "if either is a title or a second header, start it with #",
+                             SHOWN(rest_of_line(at.next)), head->above.last.line);
         if (asked && head->count && verdict == VERDICT_MISFIT)
             return fail_under_header(head, at);
         if ((asked && head->count) || (verdict == VERDICT_ROW && !numbers_name_columns(head, at))) {
             head->first_line = at.line;
-            return head->count && !asked ? check_last_title(head) : EXIT_DONE;
+            return head->count && !asked ? check_titles(head) : EXIT_DONE;
         }
         if (head->count == MAX_TITLES)
             return end_without_rows(head, true);

@@ -45,6 +45,8 @@ static void count_cell(struct cell_counts *counts, const struct cell *cell)
         kind = &counts->damaged;
     else
         counts->suspects += word_resembles_number(text);
+    counts->marked += kind == &counts->words && word_resembles_number(text) &&
+                      strchr("0123456789%)", text.end[-1]);
     ++*kind;
     counts->quoted += cell->quoted;
     if (counts->filled++ == 0)

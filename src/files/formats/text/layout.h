@@ -39,6 +39,7 @@ struct cell_counts {
     size_t filled, quoted;
     size_t numbers, missing, damaged, words; /* each is one of these */
     size_t suspects;                         /* words that start as numbers do */
+    size_t marked;                           /* words that end so too, such as >250 */
     size_t bare_numbers;                     /* without quotes */
     size_t integers;                         /* digits alone */
     bool rising, counting;                   /* all are integers: each greater, or greater by one */

@@ -153,10 +153,18 @@ static int note_numbered(const struct table *table)
 
 int table_settle_doubts(const struct table *table)
 {
+    size_t grouped = table->files->decimal_mark ? SIZE_MAX : table->values->grouped_line;
+
+    if (grouped && grouped != SIZE_MAX &&
+        (table->layout->separator == ';' ||
+         (table->layout->separator == '\t' && grouped > table->head->first_line)))
+        return line_fail(table->input, grouped,
+                         "every point may be a thousands mark, as in 1.250; if it is, use "
+                         "--decimal-comma, and else --decimal-point");
     if (table->repeat)
         line_note(table->input, table->repeat,
                   "read as a row, though it is the same as the header");
     if (!check_ambiguity(table) && !note_numbered(table))
-        gaps_note(&table->gaps);
+        gaps_settle(&table->gaps);
     return table->input->source.run->status;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Tables of numbers. No row, cell or column is dropped or read as something else without a note,
- * and no message advises a step that loses data.
+ * a line that may be data is refused, and no message advises a step that loses data.
  */
 #include "files/formats/text/columns.h"
 #include "files/formats/text/rows.h"

@@ -126,6 +126,10 @@ static int add_as_settled(struct values *values, const struct number *number, st
 
     if (!number->integer)
         values->huge_line = 0;
+    if (number->exponent == -3 && number->digits >= 1000 && number->digits <= 999999)
+        values->grouped_line = values->grouped_line ? values->grouped_line : line;
+    else if (!number->integer && !number->special)
+        values->grouped_line = SIZE_MAX;
     if (element_is_real(type)) {
         double held = type->lane == GPUVEC_F64 || is_ordinary(number)
                           ? number->value

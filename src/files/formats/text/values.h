@@ -21,6 +21,7 @@ struct values {
     size_t huge_line;     /* an integer past i64, while there is no fraction to excuse it */
     size_t rounded_line;  /* an integer that the float type does not hold */
     size_t vanished_line; /* a number that it holds only as 0 */
+    size_t grouped_line;  /* one like 1.250; SIZE_MAX after a fraction that is not like it */
 
     size_t count; /* in the batch */
     union {

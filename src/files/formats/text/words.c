@@ -73,5 +73,8 @@ bool word_is_touching(struct span word)
 
 bool word_resembles_number(struct span word)
 {
-    return is_digit(word.begin[MIN(strspn(word.begin, "\"[(+-.$"), span_length(word) - 1)]);
+    const char *next =
+        MIN(word.begin + strspn(word.begin, "\"'[(+-.<>=~* $£€¥±≤≥≈−"), word.end - 1);
+
+    return is_digit(*next) || (strncmp(next, "\xef\xbc", 2) == 0 && (next[2] & 0xf0) == 0x90);
 }

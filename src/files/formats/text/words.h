@@ -17,7 +17,7 @@ bool word_is_missing(struct span word);
 /* Whether it is numbers with no room between them, as fixed widths leave them. */
 bool word_is_touching(struct span word);
 
-/* Whether it starts as a number does. */
+/* Whether it starts as a number does, after any signs, as in >250. The digits may be full-width. */
 bool word_resembles_number(struct span word);
 
 #endif
