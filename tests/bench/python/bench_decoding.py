@@ -191,12 +191,39 @@ def compare_kernels(batch: int, length: int) -> bool:
     return report(f"attention {batch} x {length}", figures, "none", met=True, right=right)
 
 
+def compare_padding(batch: int = 64, length: int = 4096) -> bool:
+    """One long sequence among short ones that are padded on the left, beside a full batch."""
+    keys, values = torch.randn(2, length, batch, 8, 128, dtype=torch.bfloat16, device="cuda")
+    query = torch.randn(batch, 16, 1, 128, dtype=torch.bfloat16, device="cuda")
+    new = [tensor[-1, :, :, None].clone() for tensor in (keys, values)]
+    masks = torch.ones(2, batch, length, dtype=torch.bool, device="cuda")
+    masks[1, 1:, :-35] = False
+    ends = [keys.data_ptr(), values.data_ptr(), 0, length - 1]
+    rows = torch.tensor([[*ends, mask.data_ptr(), length] for mask in masks], device="cuda")
+    graphs, right = [torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()], True
+    for graph, mask, row in zip(graphs, masks, rows):
+        seen = [tensor[:, :2].permute(1, 2, 0, 3) for tensor in (keys, values)]
+        expected = torch.nn.functional.scaled_dot_product_attention(
+            query[:2], *seen, mask[:2, None, None], enable_gqa=True
+        )
+        found = _kernels.attend(query, new[0], new[1], row, 128**-0.5)[:2].transpose(1, 2)
+        right &= torch.allclose(found, expected, atol=0.02)
+        with torch.cuda.graph(graph):
+            for _ in range(16):
+                _kernels.attend(query, new[0], new[1], row, 128**-0.5)
+    full, padded = race(9, lambda: graphs[0].replay, lambda: graphs[1].replay)
+    figures = f"{1e6 * padded / 16:.1f} us, a full batch {1e6 * full / 16:.1f} us"
+    name = f"attention {batch} x {length}, {masks[1].float().mean():.1%} real"
+    return report(name, figures, "a quarter", met=padded <= full / 4, right=right)
+
+
 def main() -> int:
     results = gather(WAVES[0]) | gather(WAVES[1])
     right = [compare(results, shape) for shape in TARGETS]
     cost = results["growth"]
     report("growing to 1,040 tokens", f"{cost:+.1%}", "3%", met=cost <= 0.03, right=True)
     right += [compare_kernels(*shape) for shape in TARGETS]
+    right.append(compare_padding())
     return int(not all(right))
 
 

@@ -6,9 +6,11 @@ The row, in the device's memory, holds:
     0, 1  the addresses of the keys and the values, each as [token, batch, head, dimension]
     2     the first token that the new one attends to
     3     the place of the new token, which the kernel stores there
-    4, 5  the address of the bools that are false for padding, or 0; and their stride by sequence
+    4, 5  the address of the bools that say which tokens it attends to, or 0 for all; and their
+          stride by sequence
 
-The tokens of each head are shared among some programs, and a second kernel combines their results.
+The tokens of each head, from its sequence's first real one on, are shared among some programs. A
+second kernel combines their results. Padding is never loaded.
 """
 
 from __future__ import annotations
@@ -20,6 +22,26 @@ import triton.language as tl
 _PROGRAMS_FOR_EACH_PROCESSOR = 8
 _MOST_SHARES = 32
 _TILE_BYTES = 16 << 10  # of keys, that a program loads at once
+_FLAG_TILE = 1024
+
+
+@triton.jit
+def _first_real(
+    flags: tl.tensor, first: tl.tensor, last: tl.tensor, TILE: tl.constexpr
+) -> tl.tensor:
+    """The first token from `first` on that is no padding, or `last`."""
+    found = last
+    while first < found:
+        place = first + tl.arange(0, TILE)
+        real = tl.load(flags + place, place < last, 0) != 0
+        found = tl.min(tl.where(real, place, last), 0)
+        first += TILE
+    return found
+
+
+@triton.jit
+def _seen(flags: tl.tensor, flagged: tl.tensor, place: tl.tensor, end: tl.tensor) -> tl.tensor:
+    return (place < end) & (tl.load(flags + place, place < tl.where(flagged, end, 0), 1) != 0)
 
 
 @triton.jit
@@ -40,6 +62,7 @@ def _attend_to_share(
     GROUP_TILE: tl.constexpr,
     WIDTH_TILE: tl.constexpr,
     TOKEN_TILE: tl.constexpr,
+    FLAG_TILE: tl.constexpr,
 ) -> None:
     pair, share = tl.program_id(0), tl.program_id(1)
     member, along, token = (
@@ -51,7 +74,7 @@ def _attend_to_share(
     keys = tl.multiple_of(tl.load(row).to(tl.pointer_type(new_keys.dtype.element_ty)), 16)
     values = tl.multiple_of(tl.load(row + 1).to(tl.pointer_type(new_values.dtype.element_ty)), 16)
     first, last = tl.load(row + 2).to(tl.int32), tl.load(row + 3).to(tl.int32)
-    flag_count = tl.where(tl.load(row + 4) != 0, last + 1, 0)
+    flagged = tl.load(row + 4) != 0
     flags = tl.load(row + 4).to(tl.pointer_type(tl.int8)) + pair // HEADS * tl.load(row + 5)
     key_at, value_at = pair * KEY_WIDTH + along, pair * VALUE_WIDTH + along
 
@@ -65,22 +88,23 @@ def _attend_to_share(
 
     # A running softmax: the greatest score so far, and the sums relative to it. The first share
     # starts from the new token.
-    counts = (share == 0) & (tl.load(flags + last, last < flag_count, 1) != 0)
+    counts = (share == 0) & _seen(flags, flagged, last, last + 1)
     top = tl.sum(query.to(tl.float32) * new_key.to(tl.float32), 1) * scale
     top = tl.where(counts, top, -1e30)
     total = tl.zeros([GROUP_TILE], tl.float32) + counts.to(tl.float32)
     weighted = total[:, None] * new_value.to(tl.float32)
 
+    if flagged:
+        first = _first_real(flags, first, last, FLAG_TILE)
     length = tl.cdiv(tl.cdiv(last - first, SHARES), TOKEN_TILE) * TOKEN_TILE
     end = tl.minimum(first + (share + 1) * length, last)
     for start in range(first + share * length, end, TOKEN_TILE):
-        there = start + token < end
+        seen = _seen(flags, flagged, start + token, end)
         place = (start + token).to(tl.int64)[:, None]
-        key = tl.load(keys + place * (PAIRS * KEY_WIDTH) + key_at, there[:, None] & in_key, 0.0)
+        key = tl.load(keys + place * (PAIRS * KEY_WIDTH) + key_at, seen[:, None] & in_key, 0.0)
         value = tl.load(
-            values + place * (PAIRS * VALUE_WIDTH) + value_at, there[:, None] & in_value, 0.0
+            values + place * (PAIRS * VALUE_WIDTH) + value_at, seen[:, None] & in_value, 0.0
         )
-        seen = there & (tl.load(flags + start + token, start + token < flag_count, 1) != 0)
         scores = tl.dot(query, tl.trans(key), input_precision="ieee") * scale
         scores = tl.where(seen, scores, -float("inf"))
         higher = tl.maximum(top, tl.max(scores, 1))
@@ -153,6 +177,7 @@ def attend(
             GROUP_TILE=max(triton.next_power_of_2(queries // heads), 16),
             WIDTH_TILE=width_tile,
             TOKEN_TILE=min(max(tile_tokens, 16), 64),
+            FLAG_TILE=_FLAG_TILE,
             num_stages=2,
         )
         _combine[(batch * queries,)](sums, weights, out, value_width, shares, width_tile)
