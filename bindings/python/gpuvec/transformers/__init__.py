@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,15 +22,17 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 from .._core._library import size
-from . import _attention
+from . import _attention, _internals, _masks, _models
+from ._generation import Generation
 from ._layers import Layer, SlidingLayer
 
 __all__ = ["MODEL_TYPES", "GrowingCache"]
 
-MODEL_TYPES = _attention.SERVED  # that the "gpuvec" attention serves
+MODEL_TYPES = _models.DECODERS  # that the "gpuvec" attention serves
 
-AttentionInterface.register(_attention.NAME, _attention.attention)
-AttentionMaskInterface.register(_attention.NAME, _attention.make_mask)
+AttentionInterface.register(_models.NAME, _attention.attention)
+AttentionMaskInterface.register(_models.NAME, _masks.make_mask)
+_internals.wrap_compiled_calls(_models.NAME, Generation)
 
 # Pickles know the layers by these names.
 _Layer, _SlidingLayer = Layer, SlidingLayer
@@ -42,7 +45,8 @@ class GrowingCache(DynamicCache):
     """Takes the place of DynamicCache and of StaticCache. It grows without copying.
 
     Given the `config` of a model whose attention is "gpuvec", it lets generate() compile and capture
-    its step once, for every length and for every cache of that batch size.
+    its step once, for every length and for every cache of that batch size. Threads may share a
+    model, each with a cache of its own.
 
     With any other attention it is not compiled, and layers with a sliding window or another kind of
     state keep the class that transformers has for them. `max_tokens` is a limit that costs no
@@ -53,6 +57,8 @@ class GrowingCache(DynamicCache):
     """
 
     _steps = False  # whether the "gpuvec" attention may take its steps
+    _in_prompt = False  # whether generate() is preparing the inputs of a prompt
+    _pass = 0  # the tokens of the latest pass that was begun
 
     def __init__(
         self, ddp_cache_data: Any = None, config: Any = None, *, max_tokens: int | None = None
@@ -60,14 +66,11 @@ class GrowingCache(DynamicCache):
         if max_tokens is not None and size(max_tokens) == 0:
             raise ValueError("max_tokens is 0; None stands for no limit")
         super().__init__(ddp_cache_data, config)
-        decoder = config and config.get_text_config(decoder=True)
-        self._steps = getattr(decoder, "_attn_implementation", None) == _attention.NAME and all(
-            type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in self.layers
-        )
+        self._steps = config is not None and self._may_step(config)
         for index, layer in enumerate(self.layers):
             if type(layer) is DynamicLayer:
                 self.layers[index] = Layer(max_tokens)
-            elif self._steps:
+            elif self._steps and type(layer) is DynamicSlidingWindowLayer:
                 self.layers[index] = SlidingLayer(layer.sliding_window)
             if self.layers[index] is not layer and layer.is_initialized:
                 dropped = layer.get_seq_length() - layer.keys.shape[2]
@@ -78,7 +81,7 @@ class GrowingCache(DynamicCache):
     @property
     def is_compileable(self) -> bool:
         """Tells generate() to compile its step."""
-        return self._steps
+        return self._steps and not self._in_prompt
 
     @property
     def bytes_held(self) -> int:
@@ -87,15 +90,28 @@ class GrowingCache(DynamicCache):
         sides = [side for both in contents for side in (both.keys, both.values)]
         return sum(side.tokens.array.bytes_held for side in sides if side.tokens)
 
+    def get_seq_length(self, layer_idx: int = 0) -> int:
+        """It leaves out the tokens of a pass that failed before it reached the last layer."""
+        if not torch.compiler.is_dynamo_compiling() and self._unfinished():
+            return self._own_layers()[-1].get_seq_length()
+        return super().get_seq_length(layer_idx)
+
     def get_mask_sizes(self, query_length: int, layer_idx: int) -> tuple[int, int]:
-        """transformers calls this on the host, before each pass."""
-        if not self._steps or torch.compiler.is_compiling():
+        """transformers calls this on the host, for each mask, before a pass changes any layer."""
+        if torch.compiler.is_dynamo_compiling():
             return super().get_mask_sizes(query_length, layer_idx)
-        for layer in self.layers:
-            layer.begin_pass()
+        layers = self._own_layers()
+        if self._unfinished():
+            finished = layers[-1].get_seq_length()
+            for layer in reversed(layers):  # the first one last, as it marks the pass unfinished
+                layer.crop(finished - layer.get_seq_length())
+        # All the growth comes first, so that a full card leaves the cache as it was.
+        for layer in layers:
+            layer.begin_pass(query_length)
         length, offset = super().get_mask_sizes(query_length, layer_idx)
-        length = _attention.Length(length)
-        length.layers = self.layers
+        if self._steps:
+            self._pass, length = query_length, _masks.Length(length)
+            length.layers = layers
         return length, offset
 
     def extend(self, tokens: int) -> None:
@@ -128,6 +144,28 @@ class GrowingCache(DynamicCache):
             for layer in self.layers:
                 layer.target = None
 
+    def _may_step(self, config: Any) -> bool:
+        if _internals.attention_of(config) != _models.NAME:
+            return False
+        if setting := _models.setting_against_steps(config.get_text_config(decoder=True)):
+            warnings.warn(
+                f"decoding is not compiled, because with {setting} in this config, generate() would "
+                "make other masks for a compiled step than the model makes for itself",
+                stacklevel=3,
+            )
+            return False
+        # In the place of a layer that uses another's keys, there may be one that holds nothing.
+        holding = [layer for layer in self.layers if hasattr(layer, "get_seq_length")]
+        kinds = {type(layer) for layer in holding}
+        return bool(kinds) and kinds <= {DynamicLayer, DynamicSlidingWindowLayer}
+
+    def _unfinished(self) -> bool:
+        """Whether the latest pass has added its tokens to the first layer but not to the last."""
+        if not self._pass:
+            return False
+        layers = self._own_layers()
+        return layers[0].get_seq_length() - layers[-1].get_seq_length() == self._pass
+
     def _own_layers(self) -> list[Layer]:
         return [layer for layer in self.layers if isinstance(layer, Layer)]
 
@@ -138,3 +176,22 @@ class GrowingCache(DynamicCache):
         ):
             raise ValueError("this needs max_tokens, and a cache that has been through the model")
         return layers
+
+
+@contextlib.contextmanager
+def _leaving_masks_to_the_model(arguments: dict[str, Any]) -> Iterator[None]:
+    """For a cache that can be compiled, generate() would make a prompt's masks as well.
+
+    Those are not always the model's own: they may add a window, or misplace an image.
+    """
+    caches = [value for value in arguments.values() if isinstance(value, GrowingCache)]
+    try:
+        for cache in caches:
+            cache._in_prompt = True
+        yield
+    finally:
+        for cache in caches:
+            cache._in_prompt = False
+
+
+_internals.wrap_prompt_inputs(_leaving_masks_to_the_model)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicLayer
 
+from . import _internals
 from ._tokens import Side
 
 _PICKLE_FORMAT = 1
@@ -17,11 +18,13 @@ _PICKLE_FORMAT = 1
 class Contents:
     """All that a layer holds, so that one assignment changes it. A compiled step never looks in."""
 
-    __slots__ = ("dropped", "keys", "values")
+    __slots__ = ("dropped", "keys", "length", "values")
 
     def __init__(self, keys: Side, values: Side, dropped: int = 0) -> None:
         self.keys, self.values = keys, values
         self.dropped = dropped  # the first tokens, which have left a sliding window
+        # OPT's compiled step asks for this and does not use it. A sum there would tie it to one length.
+        self.length = dropped + keys.length
 
 
 class Layer(DynamicLayer):
@@ -73,7 +76,7 @@ class Layer(DynamicLayer):
         """Fills a new layer with a copy of another's tensors, which may be None."""
         if keys is not None and values is not None:
             self.update(keys.detach(), values.detach())
-            self.contents.dropped = dropped
+            self._hold(self.contents.keys, self.contents.values, dropped)
 
     def lazy_initialization(self, key_states: torch.Tensor, value_states: torch.Tensor) -> None:
         self.dtype, self.device = key_states.dtype, key_states.device
@@ -88,7 +91,7 @@ class Layer(DynamicLayer):
             positions, keys, values = self.target
             keys.index_copy_(2, positions, key_states)
             return keys, values.index_copy_(2, positions, value_states)
-        store = _store_outside_graphs if torch.compiler.is_compiling() else _store
+        store = _store_outside_graphs if torch.compiler.is_dynamo_compiling() else _store
         return store(self, key_states, value_states)
 
     def extended(self, count: int) -> Contents:
@@ -97,14 +100,23 @@ class Layer(DynamicLayer):
         return Contents(now.keys.extended(count), now.values.extended(count), now.dropped)
 
     def get_seq_length(self) -> int:
-        return self.contents.dropped + self.contents.keys.length
+        return self.contents.length
+
+    def first_seen(self) -> int:
+        """How many of the tokens that it holds are too old for the next pass to see."""
+        return 0
 
     def get_mask_sizes(self, query_length: int) -> tuple[int, int]:
-        return self.contents.keys.length + query_length, self.contents.dropped
+        first = self.first_seen()
+        return self.contents.keys.length - first + query_length, self.contents.dropped + first
 
-    def begin_pass(self) -> None:
-        """Comes before the masks of a pass through the model are made."""
-        self.coming = None
+    def begin_pass(self, count: int) -> None:
+        """Makes room for a pass of that many tokens, before its masks are made. It may repeat."""
+        now, self.coming = self.contents, None
+        if now.keys.length and not self.target:
+            keys, values = now.keys.with_room(count), now.values.with_room(count)
+            if keys is not now.keys or values is not now.values:
+                self._hold(keys, values, now.dropped)
 
     def reset(self) -> None:
         keys, values = (
@@ -129,22 +141,26 @@ class Layer(DynamicLayer):
 def _store(layer: Layer, keys: torch.Tensor, values: torch.Tensor) -> tuple[Any, Any]:
     if not layer.is_initialized:
         layer.lazy_initialization(keys, values)
-    now = layer.contents
+    now, first = layer.contents, layer.first_seen()
     targets: list[torch.Tensor] = []
     sources: list[torch.Tensor] = []
     new_keys = now.keys.appended(keys, targets, sources)
     new_values = now.values.appended(values, targets, sources)
     if targets:
-        torch._foreach_copy_(targets, sources)  # one launch for both
+        _internals.copy_all(targets, sources)
     layer.contents = Contents(new_keys, new_values, now.dropped)
-    return new_keys.states(), new_values.states()
+    both: Any = new_keys.states(), new_values.states()
+    return (both[0][:, :, first:], both[1][:, :, first:]) if first else both
 
 
 _store_outside_graphs = torch.compiler.disable(_store)
 
 
 class SlidingLayer(Layer):
-    """It holds up to two windows of tokens, and then moves the last one to the front."""
+    """It shows a pass the tokens that DynamicCache would.
+
+    It keeps up to two windows of them, and then moves the last window to the front.
+    """
 
     is_sliding = True
 
@@ -164,8 +180,14 @@ class SlidingLayer(Layer):
     def get_max_length(self) -> int:
         return self.sliding_window
 
-    def begin_pass(self) -> None:
-        super().begin_pass()
+    def first_seen(self) -> int:
+        return max(self.contents.keys.length - (self.sliding_window - 1), 0)
+
+    def begin_pass(self, count: int) -> None:
+        self._move_to_the_front()
+        super().begin_pass(count)
+
+    def _move_to_the_front(self) -> None:
         now, window = self.contents, self.sliding_window
         first = now.keys.length - window
         if first < window or now.keys.recorded is not None or now.values.recorded is not None:

@@ -3,22 +3,50 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any, NamedTuple
 
 import torch
 
 from .._core._array import Array
+from .._core._errors import OutOfMemoryError
 from ..torch import view
+from . import _turns
 
-# A cache has two arrays for each layer, and a server has many caches. So that each can be large,
-# it takes these addresses, or HEADROOM times its first need, and moves if it outgrows them.
+# A cache has two arrays for each layer, and a server has many caches, so an array cannot take
+# addresses for the whole card. It takes this many, or HEADROOM times its first need, and its tokens
+# move to a new array if they outgrow them.
 ADDRESSES = 4 << 30
 HEADROOM = 16
+# The same where addresses are scarce: on a device that has not _PLENTY, or when they have run out.
+_FEW_ADDRESSES, _LITTLE_HEADROOM = 32 << 20, 2
+_PLENTY = 1 << 40
 
 _PIECE = 2 << 20  # a GPU maps multiples of this
-# A cache may be most of a card, so it keeps less to spare than an array would: this part of itself.
+# A cache may fill most of a card, so it grows by less than an Array does. Its spare room is its
+# length divided by one of these.
 _AHEAD_OF_A_PROMPT, _AHEAD = 64, 10
+
+
+class Kind(NamedTuple):
+    """What the tokens of one array have in common."""
+
+    batch: int
+    heads: int
+    width: int
+    dtype: torch.dtype
+    device: torch.device
+
+
+@functools.cache
+def _has_plenty_of_addresses(device: torch.device) -> bool:
+    """Without asking first, the first layers would take all, and leave none even for PyTorch."""
+    try:
+        Array("uint8", device=device, max_rows=_PLENTY)
+    except OutOfMemoryError:
+        return False
+    return True
 
 
 class Tokens:
@@ -29,14 +57,31 @@ class Tokens:
 
     def __init__(self, like: torch.Tensor, count: int, max_tokens: int | None) -> None:
         batch, heads, _, width = like.shape
-        self.kind = (batch, heads, width, like.dtype, like.device)
+        self.kind = Kind(batch, heads, width, like.dtype, like.device)
         self.token_form = (batch, heads, 1, width, like.dtype)
         self.token_bytes = max(batch * heads * width * like.element_size(), 1)
-        self.span = max_tokens or max(ADDRESSES // self.token_bytes, HEADROOM * count, 1)
-        self.array = Array(like.dtype, self.kind[:3], device=like.device, max_rows=self.span)
+        if max_tokens:
+            self._take_addresses(max_tokens)
+        else:
+            self._take_addresses_beyond(count)
         self.room = 0
         self.make_room(max(count, 1), _AHEAD_OF_A_PROMPT)
         self.address = self.whole.data_ptr()
+
+    def __del__(self) -> None:
+        _turns.drop(vars(self))
+
+    def _take_addresses(self, span: int) -> None:
+        batch, heads, width, dtype, device = self.kind
+        self.array = Array(dtype, (batch, heads, width), device=device, max_rows=span)
+        self.span = span
+
+    def _take_addresses_beyond(self, count: int) -> None:
+        if _has_plenty_of_addresses(self.kind.device):
+            with contextlib.suppress(OutOfMemoryError):
+                self._take_addresses(max(ADDRESSES // self.token_bytes, HEADROOM * count, 1))
+                return
+        self._take_addresses(max(_FEW_ADDRESSES // self.token_bytes, _LITTLE_HEADROOM * count, 1))
 
     def make_room(self, length: int, ahead: int = _AHEAD) -> None:
         """For that many tokens, within the span."""
@@ -128,16 +173,22 @@ class Side(NamedTuple):
             tokens.write(0, states.clone() if own else states)
         return Side(self.max_tokens, tokens, length, states if states.requires_grad else None)
 
-    def extended(self, count: int) -> Side:
-        """With that many tokens more, which are not written."""
-        limit, tokens, length, _ = self
-        assert tokens is not None
+    def with_room(self, count: int) -> Side:
+        """The same tokens, with memory for that many more."""
+        limit, tokens, length, recorded = self
+        if tokens is None or length + count <= tokens.room:
+            return self
         if length + count > tokens.span:
             self._check_room(length + count)
             earlier = tokens.whole.narrow(2, 0, length)
             tokens = Tokens(earlier, length + count, limit)
             tokens.write(0, earlier)
         tokens.make_room(length + count)
+        return Side(limit, tokens, length, recorded)
+
+    def extended(self, count: int) -> Side:
+        """With that many tokens more, which are not written."""
+        limit, tokens, length, _ = self.with_room(count)
         return Side(limit, tokens, length + count)
 
     def _check_room(self, length: int) -> None:

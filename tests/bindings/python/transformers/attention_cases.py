@@ -2,91 +2,24 @@
 
 import copy
 import pickle
+import random
 
 import decoding  # before Triton is imported
 import gpuvec.transformers
 import pytest
 import torch
-from decoding import CACHE, Compilations, assert_same, generate
-from gpuvec.transformers import GrowingCache, _kernels
+from decoding import CACHE, Compilations, assert_same, generate, make, prompt
+from gpuvec.transformers import GrowingCache, _tokens
 from support import DEVICE, MIB, on_cpu, on_gpu
-from transformers import (
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoTokenizer,
-    CompileConfig,
-    DynamicCache,
-)
-
-SIZES = {"vocab_size": 200, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
-HEADS = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 16}
-KINDS = {
-    "llama": {},
-    "mistral": {"sliding_window": 4},
-    "qwen2": {"use_sliding_window": True, "sliding_window": 3, "max_window_layers": 1},
-    "qwen3": {},
-}
+from transformers import AutoModelForCausalLM, AutoTokenizer, CompileConfig, DynamicCache
 
 
-def make(kind="llama", seed=0, **options):
-    """A model with its own attention, and the same with ours."""
-    torch.manual_seed(seed)
-    ends = {"bos_token_id": None, "eos_token_id": None, "pad_token_id": 0}
-    settings = SIZES | HEADS | ends | KINDS.get(kind, {}) | options
-    config = AutoConfig.for_model(kind, initializer_range=0.2, **settings)
-    theirs = AutoModelForCausalLM.from_config(config).to(DEVICE).eval()
-    ours = copy.deepcopy(theirs)
-    ours.set_attn_implementation("gpuvec")
-    return theirs, ours
-
-
-def prompt(batch=2, length=6, padding=0):
-    """The tokens and their mask. The first sequence starts with that much padding."""
-    tokens = torch.arange(batch * length, device=DEVICE).view(batch, length) % 199 + 1
-    tokens[0, :padding] = 0
-    return tokens, (tokens != 0).long()
-
-
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def kernels(monkeypatch):
     return decoding.count_kernels(monkeypatch)
 
 
-# Triton's interpreter cannot multiply bfloat16.
-DTYPES = [torch.float32, torch.float16, *([] if DEVICE == "cpu" else [torch.bfloat16])]
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(
-    ("group", "width", "first", "last"),
-    [(1, 64, 0, 1), (4, 128, 0, 200), (20, 80, 37, 150), (2, 256, 0, 64)],
-)
-def test_the_kernel_is_plain_attention(dtype, group, width, first, last):
-    if DEVICE != "cpu":
-        first, last = 31 * first, last**2 // 8 + 1 + 31 * first
-    keys, values = torch.randn(2, last + 2, 2, 2, width, device=DEVICE).to(dtype)
-    query = torch.randn(2, 2 * group, 1, width, device=DEVICE).to(dtype)
-    flags = torch.rand(2, last + 1, device=DEVICE) < 0.7
-    flags[:, last] = True
-    stored = [tensor.clone() for tensor in (keys, values)]
-    for tensor in stored:
-        tensor[last:] = float("nan")
-    row = [*(tensor.data_ptr() for tensor in stored), first, last, flags.data_ptr(), last + 1]
-    new = [tensor[last, :, :, None] for tensor in (keys, values)]
-    found = _kernels.attend(query, *new, torch.tensor(row, device=DEVICE), 0.1)
-
-    seen = [tensor[first : last + 1].permute(1, 2, 0, 3).double() for tensor in (keys, values)]
-    expected = torch.nn.functional.scaled_dot_product_attention(
-        query.double(), *seen, flags[:, None, None, first:], scale=0.1, enable_gqa=True
-    )
-    error = 10 * torch.finfo(dtype).eps
-    torch.testing.assert_close(found.double(), expected.transpose(1, 2), atol=error, rtol=error)
-    for tensor, whole in zip(stored, (keys, values)):
-        assert torch.equal(tensor[: last + 1], whole[: last + 1])
-        assert tensor[last + 1].isnan().all()
-
-
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["llama", "qwen2"])
 def test_one_compilation_serves_every_length_cache_and_turn(kind, kernels):
     (theirs, ours), compilations = make(kind), Compilations()
     compiled = {"compile_config": compilations.config}
@@ -103,6 +36,15 @@ def test_one_compilation_serves_every_length_cache_and_turn(kind, kernels):
     assert (compilations.count, len(kernels)) == (1, 4 * 5 * 2)
 
 
+def test_chunks_of_a_prompt_are_not_compiled_and_other_batch_sizes_are_once():
+    (theirs, ours), compilations = make(), Compilations()
+    for batch, chunk, count in [(2, 4, 1), (2, 3, 1), (3, None, 2), (5, None, 2)]:
+        given, cache = prompt(batch, 14, 5), GrowingCache(config=ours.config)
+        options = {"prefill_chunk_size": chunk, "compile_config": compilations.config}
+        assert_same(generate(ours, cache, *given, **options), generate(theirs, None, *given))
+        assert compilations.count == count
+
+
 @pytest.mark.parametrize("kind", ["llama", "qwen2"])
 @pytest.mark.parametrize("way", ["beams", "assisted", "lookup", "chunks", "the cpu", "no config"])
 def test_other_ways_give_the_ordinary_answer(kind, way, monkeypatch, kernels):
@@ -114,12 +56,10 @@ def test_other_ways_give_the_ordinary_answer(kind, way, monkeypatch, kernels):
         "chunks": {"prefill_chunk_size": 5},
     }.get(way, {})
     if way == "the cpu":
-        monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+        monkeypatch.setenv("TRITON_INTERPRET", "0")
         theirs, ours = theirs.cpu(), ours.cpu()
     tokens = prompt(1)[0].repeat(1, 2).to(ours.device)
     expected = generate(theirs, DynamicCache(config=theirs.config), tokens, steps=9, **options)
-    if way == "chunks":
-        options["compile_config"] = Compilations(fullgraph=False).config
     cache = GrowingCache(config=None if way == "no config" else ours.config)
     assert_same(generate(ours, cache, tokens, steps=9, **options), expected)
     assert not (kernels and way in ("the cpu", "no config"))
@@ -133,6 +73,15 @@ def test_what_it_cannot_serve_is_refused_by_name():
         model = make(kind, **options)[1].train()
         with pytest.raises(ValueError, match=f"does not serve.*{name}"):
             generate(model, GrowingCache(config=model.config), *prompt())
+
+
+@pytest.mark.parametrize(("name", "value"), [("num_hidden_layers", 1), ("attention_chunk_size", 3)])
+def test_a_cache_that_was_made_for_another_config_is_refused(name, value):
+    _, ours = make()
+    cache = GrowingCache(config=ours.config)
+    setattr(ours.config, name, value)
+    with pytest.raises(ValueError, match="another config"):
+        generate(ours, cache, *prompt())
 
 
 def test_passes_by_hand_and_with_gradients(kernels):
@@ -165,21 +114,128 @@ def test_a_copy_with_a_sliding_window_goes_on(clone, kernels):
     assert kernels
 
 
-def test_it_moves_when_its_addresses_run_out(monkeypatch):
-    monkeypatch.setattr(gpuvec.transformers._tokens, "ADDRESSES", 1)
-    monkeypatch.setattr(gpuvec.transformers._tokens, "HEADROOM", 1)
-    theirs, ours = make()
-    cache = GrowingCache(config=ours.config)
-    assert_same(generate(ours, cache, *prompt()), generate(theirs, None, *prompt()))
+@pytest.mark.parametrize("kind", ["llama", "gemma3_text"])
+def test_each_tensor_moves_once_when_its_addresses_run_out(kind, monkeypatch):
+    monkeypatch.setattr(_tokens, "ADDRESSES", 1)
+    monkeypatch.setattr(_tokens, "HEADROOM", 2)
+    made = []  # which keeps a dropped array's address from being used again
+
+    class Kept(_tokens.Tokens):
+        def __init__(self, *given):
+            super().__init__(*given)
+            made.append(self)
+
+    monkeypatch.setattr(_tokens, "Tokens", Kept)
+    theirs, ours = make(kind)
+    cache, given = GrowingCache(config=ours.config), prompt(2, 2)
+    assert_same(generate(ours, cache, *given), generate(theirs, None, *given))
+    assert len(made) == 2 * 4
+
+
+class Conversation:
+    """Random changes to a cache. Each pass must give what the whole text gives with no cache."""
+
+    def __init__(self, kind, seed):
+        self.theirs, self.ours = make(kind)
+        self.cache, self.random = GrowingCache(config=self.ours.config), random.Random(seed)
+        self.tokens = torch.zeros(2, 0, dtype=torch.long, device=DEVICE)
+
+    def run(self, model, tokens, count, cache=None):
+        mask = (tokens != 0).long()
+        places = (mask.cumsum(1) - 1).clamp(min=0)[:, -count:]
+        options = {"attention_mask": mask, "position_ids": places, CACHE: cache}
+        return model(tokens[:, -count:], use_cache=cache is not None, **options).logits[:, -1]
+
+    def more(self, count):
+        new = [[self.random.randrange(4) * 9 for _ in range(count - 1)] + [7] for _ in self.tokens]
+        return torch.cat([self.tokens, torch.tensor(new, device=DEVICE)], dim=1)
+
+    def turn(self, count=None):
+        count = count or self.random.randint(2, 7)
+        self.tokens = self.more(count)
+        expected = self.run(self.theirs, self.tokens, self.tokens.shape[1])
+        assert_same(self.run(self.ours, self.tokens, count, self.cache), expected)
+
+    def steps(self):
+        for _ in range(self.random.randint(1, 4)):
+            self.turn(1)
+
+    def take_back(self):
+        self.turn(3)
+        self.cache.crop(-2)
+        self.tokens = self.tokens[:, :-2]
+
+    def fail_midway(self):
+        def run_out(*_):
+            raise torch.OutOfMemoryError
+
+        count, first = self.random.choice([1, 5]), self.ours.model.layers[0]
+        with first.register_forward_hook(run_out), pytest.raises(torch.OutOfMemoryError):
+            self.run(self.ours, self.more(count), count, self.cache)
+
+    def choose_sequences(self):
+        self.turn()
+        chosen = self.random.choices(range(len(self.tokens)), k=self.random.randint(1, 3))
+        self.cache.batch_select_indices(torch.tensor(chosen, device=DEVICE))
+        self.tokens = self.tokens[chosen]
+
+    def copy(self):
+        self.cache = pickle.loads(pickle.dumps(self.cache))
+
+    def reset(self):
+        self.cache.reset()
+        self.tokens = self.tokens[:, :0]
+
+    CHANGES = (turn, steps, steps, take_back, fail_midway, choose_sequences, copy, reset)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("kind", decoding.KINDS)
+@torch.no_grad()
+def test_random_conversations(kind, seed, monkeypatch, kernels):
+    if seed % 2:
+        monkeypatch.setattr(_tokens, "ADDRESSES", 1)
+        monkeypatch.setattr(_tokens, "HEADROOM", 2)
+    conversation = Conversation(kind, f"{kind} {seed}")
+    for change in conversation.random.choices(Conversation.CHANGES, k=30):
+        change(conversation)
+        assert conversation.cache.get_seq_length() == conversation.tokens.shape[1]
+    assert kernels
+
+
+@pytest.mark.parametrize(("attention", "earlier"), [("gpuvec", 0), ("gpuvec", 5), ("sdpa", 5)])
+@pytest.mark.parametrize("failing", range(4))
+def test_a_turn_that_finds_no_memory_can_be_repeated(attention, earlier, failing, monkeypatch):
+    theirs, ours = make(head_dim=256, num_key_value_heads=4)  # 32 tokens fill 2 MiB
+    ours.set_attn_implementation(attention)
+    cache, tokens, reserve = (
+        GrowingCache(config=ours.config),
+        prompt(16, 34)[0],
+        gpuvec.Array.reserve,
+    )
+    if earlier:
+        generate(ours, cache, tokens[:, :earlier], steps=1)
+    calls = iter(range(99))
+
+    def run_out(array, rows):
+        if next(calls) == failing:
+            raise gpuvec.OutOfMemoryError
+        reserve(array, rows)
+
+    monkeypatch.setattr(gpuvec.Array, "reserve", run_out)
+    with pytest.raises(gpuvec.OutOfMemoryError):
+        generate(ours, cache, tokens, steps=2)
+    if earlier:
+        assert [layer.get_seq_length() for layer in cache.layers] == [earlier, earlier]
+    assert cache.get_seq_length() == earlier
+    assert_same(generate(ours, cache, tokens, steps=2), generate(theirs, None, tokens, steps=2))
 
 
 def test_a_step_that_fails_leaves_the_cache_whole(monkeypatch):
+    monkeypatch.setattr(_tokens, "_PIECE", 1)  # so that each step needs memory
     theirs, ours = make()
     expected = generate(theirs, None, *prompt(), steps=8)
-    cache, make_room = (
-        GrowingCache(config=ours.config),
-        gpuvec.transformers._tokens.Tokens.make_room,
-    )
+    cache, make_room = GrowingCache(config=ours.config), _tokens.Tokens.make_room
 
     def run_out(tokens, length, *more):
         if length == 9 and tokens is cache.layers[1].contents.values.tokens:
@@ -187,11 +243,20 @@ def test_a_step_that_fails_leaves_the_cache_whole(monkeypatch):
         make_room(tokens, length, *more)
 
     with monkeypatch.context() as patch, pytest.raises(gpuvec.OutOfMemoryError):
-        patch.setattr(gpuvec.transformers._tokens.Tokens, "make_room", run_out)
+        patch.setattr(_tokens.Tokens, "make_room", run_out)
         generate(ours, cache, *prompt())
     assert [layer.get_seq_length() for layer in cache.layers] == [8, 8]
     found = generate(ours, cache, expected[0][:, :9], steps=5)
     assert_same(found, (expected[0], expected[1][3:]))
+
+
+def test_the_kernel_itself_takes_the_steps(monkeypatch):
+    monkeypatch.undo()
+    kernels = decoding.count_kernels(monkeypatch, interpreted=True)
+    (theirs, ours), given = make("qwen2"), prompt(2, 6, 4)
+    found = generate(ours, GrowingCache(config=ours.config), *given, steps=3)
+    assert_same(found, generate(theirs, None, *given, steps=3))
+    assert len(kernels) == 4
 
 
 @on_gpu

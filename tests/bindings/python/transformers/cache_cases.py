@@ -4,12 +4,14 @@ import copy
 import io
 import itertools
 import pickle
+import resource
+from pathlib import Path
 
 import gpuvec.transformers
 import pytest
 import torch
 from gpuvec.transformers import GrowingCache
-from support import DEVICE, interrupted_at, on_gpu
+from support import DEVICE, interrupted_at, on_cpu, on_gpu
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -193,6 +195,27 @@ def test_it_moves_when_its_addresses_run_out(model, monkeypatch):
     monkeypatch.setattr(gpuvec.transformers._tokens, "HEADROOM", 2)
     expected = generate(model, DynamicCache(), prompt())
     assert torch.equal(generate(model, GrowingCache(), prompt()), expected)
+
+
+@on_cpu
+@pytest.mark.parametrize("asked_first", [False, True])
+def test_a_deep_model_fits_in_128_gib_of_addresses(asked_first):
+    """And leaves most to others, unless they were plenty when it asked, and ran out later."""
+    ask, token = gpuvec.transformers._tokens._has_plenty_of_addresses, torch.randn(1, 2, 1, 8)
+    ask.cache_clear()
+    assert not asked_first or ask(token.device)
+    taken = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    before, cache = resource.getrlimit(resource.RLIMIT_AS), GrowingCache()
+    resource.setrlimit(resource.RLIMIT_AS, (taken + (127 << 30), before[1]))
+    try:
+        for layer in range(32):
+            cache.update(token, -token, layer)
+        if not asked_first:
+            gpuvec.Array("u1", device="cpu", max_rows=120 << 30)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+        ask.cache_clear()
+    assert all(torch.equal(layer.values, -token) for layer in cache.layers)
 
 
 def test_a_prompt_leaves_a_little_room_and_later_tokens_make_more():

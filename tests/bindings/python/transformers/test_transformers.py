@@ -19,8 +19,9 @@ def test_the_cache(user, target):
 
 
 @pytest.mark.parametrize("target", ["cpu", "gpu"], indirect=True)
-def test_the_attention(user, target):
+@pytest.mark.parametrize("part", ["attention", "internals", "kernel", "thread"])
+def test_the_attention(user, target, part):
     user.need_modules("torch", "transformers", "triton")
     if target.kind == "cpu" and release("triton") < (3, 7) and release("numpy") >= (2, 4):
         pytest.skip("before 3.7, Triton's interpreter cannot run a loop with NumPy 2.4 or newer")
-    user.run_cases(target, HERE / "attention_cases.py")
+    user.run_cases(target, HERE / f"{part}_cases.py")
