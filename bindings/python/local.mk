@@ -39,9 +39,14 @@ pytransformersdir = $(pypackagedir)/transformers
 dist_pytransformers_DATA = \
 	bindings/python/gpuvec/transformers/__init__.py \
 	bindings/python/gpuvec/transformers/_attention.py \
+	bindings/python/gpuvec/transformers/_generation.py \
+	bindings/python/gpuvec/transformers/_internals.py \
 	bindings/python/gpuvec/transformers/_kernels.py \
 	bindings/python/gpuvec/transformers/_layers.py \
-	bindings/python/gpuvec/transformers/_tokens.py
+	bindings/python/gpuvec/transformers/_masks.py \
+	bindings/python/gpuvec/transformers/_models.py \
+	bindings/python/gpuvec/transformers/_tokens.py \
+	bindings/python/gpuvec/transformers/_turns.py
 
 pywarpdir = $(pypackagedir)/warp
 dist_pywarp_DATA = \
