@@ -1,20 +1,26 @@
 // SPDX-License-Identifier: MIT
-// The dictionary's peer: cuCollections' static_map at half load, made from a warm pool. Linear
-// probing by one thread is its fastest way for these keys. It maps each key to a position at which
-// that came, and so does less than a dictionary, which numbers its keys densely.
+// The dictionary's peer: cuCollections' static_map, made from a warm pool. Linear probing by one
+// thread is its fastest way for these keys. It does less than a dictionary, which numbers its keys
+// densely.
 #pragma once
 
-#include "bench.cuh"
+#include "keys.cuh"
+
+#include <cuco/extent.cuh>
+#include <cuco/storage.cuh>
+
+// The release of December 2025 calls this from static_map::rehash(), but does not define it.
+namespace cuco
+{
+template <class Map> auto make_valid_extent(size_t slots)
+{
+    return make_valid_extent<typename Map::probing_scheme_type, storage<Map::bucket_size>>(slots);
+}
+} // namespace cuco
 
 #include <cuco/static_map.cuh>
-#include <optional>
 #include <thrust/iterator/counting_iterator.h>
-#include <thrust/iterator/discard_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
-
-#define HAS_CUCO
-
-using Word = unsigned long long;
 
 template <class T> struct FromPool {
     using value_type = T;
@@ -24,60 +30,66 @@ template <class T> struct FromPool {
     {
     }
 
-    T *allocate(size_t count)
+    T *allocate(size_t count, cuda::stream_ref stream)
     {
         T *memory;
 
-        check(cudaMallocAsync(&memory, count * sizeof(T), nullptr));
+        check(cudaMallocAsync(&memory, count * sizeof(T), stream.get()));
         return memory;
     }
 
-    void deallocate(T *memory, size_t)
+    void deallocate(T *memory, size_t, cuda::stream_ref stream)
     {
-        check(cudaFreeAsync(memory, nullptr));
+        check(cudaFreeAsync(memory, stream.get()));
     }
 };
 
 using PeerMap = cuco::static_map<
-    Word, Word, cuco::extent<size_t>, cuda::thread_scope_device, thrust::equal_to<Word>,
-    cuco::linear_probing<1, cuco::default_hash_function<Word>>, FromPool<cuco::pair<Word, Word>>>;
+    Key, Key, cuco::extent<size_t>, cuda::thread_scope_device, cuda::std::equal_to<Key>,
+    cuco::linear_probing<1, cuco::default_hash_function<Key>>, FromPool<cuco::pair<Key, Key>>>;
 
 struct WithPosition {
-    const Word *keys;
+    const Key *keys;
 
-    __device__ cuco::pair<Word, Word> operator()(size_t i) const
+    __device__ cuco::pair<Key, Key> operator()(size_t i) const
     {
         return {keys[i], i};
     }
 };
 
-struct PeerTimes {
-    Result inserting, finding;
+inline auto with_positions(const Key *keys)
+{
+    return thrust::make_transform_iterator(thrust::counting_iterator<size_t>(0),
+                                           WithPosition{keys});
+}
+
+inline size_t bytes_of(const PeerMap &map)
+{
+    return map.capacity() * sizeof(PeerMap::value_type);
+}
+
+// While this lives, memory that a map frees stays in the pool.
+class WarmPool
+{
+  public:
+    WarmPool()
+    {
+        uint64_t keep_all = ~uint64_t{0};
+
+        check(cudaDeviceGetDefaultMemPool(&pool, 0));
+        check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all));
+    }
+    WarmPool(const WarmPool &) = delete;
+    WarmPool &operator=(const WarmPool &) = delete;
+    ~WarmPool()
+    {
+        check(cudaDeviceSynchronize());
+        check(cudaMemPoolTrimTo(pool, 0));
+    }
+
+  private:
+    cudaMemPool_t pool = nullptr;
 };
 
-// For a table with room for that many keys, of which `distinct` must turn up.
-static PeerTimes time_peer(const Word *keys, int64_t *rows, size_t count, size_t room,
-                           size_t distinct, size_t &wrong)
-{
-    auto pairs =
-        thrust::make_transform_iterator(thrust::counting_iterator<size_t>(0), WithPosition{keys});
-    Word *values = reinterpret_cast<Word *>(rows), keep_all = ~0ULL;
-    std::optional<PeerMap> map;
-    cudaMemPool_t pool;
-    auto insert = [&] {
-        map.emplace(2 * room, cuco::empty_key<Word>{~0ULL}, cuco::empty_value<Word>{~0ULL});
-        map->insert_and_find(pairs, pairs + count, values, thrust::make_discard_iterator());
-    };
-
-    check(cudaDeviceGetDefaultMemPool(&pool, 0));
-    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all));
-    PeerTimes times{time_alone({insert, [&] { map.reset(); }}, 3),
-                    time_alone({[&] { map->find(keys, keys + count, values); }}, 3)};
-
-    times.inserting.held = times.finding.held = map->capacity() * sizeof(cuco::pair<Word, Word>);
-    wrong += map->size() != distinct;
-    map.reset();
-    check(cudaDeviceSynchronize());
-    check(cudaMemPoolTrimTo(pool, 0));
-    return times;
-}
+constexpr cuco::empty_key<Key> no_key{~0ULL};
+constexpr cuco::empty_value<Key> no_value{~0ULL};

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: MIT
 // Giving 2^28 keys their rows. The peer's rows need cuCollections: see local.mk.
-#include "bench.cuh"
+#include "keys.cuh"
 
 #include <gpuvec.cuh>
+#include <optional>
 
 #if __has_include(<cuco/static_map.cuh>)
+#define HAS_CUCO
 #include "cuco.cuh"
+
+#include <thrust/iterator/discard_iterator.h>
 #endif
 
-using Key = unsigned long long;
 constexpr size_t count = size_t{1} << 28;
-constexpr unsigned threads = 256, blocks = count / threads;
+constexpr unsigned blocks = count / threads;
 
 enum class Pattern {
     random,
@@ -19,24 +22,10 @@ enum class Pattern {
     grid
 };
 
-__device__ static size_t position()
-{
-    return size_t{blockIdx.x} * threads + threadIdx.x;
-}
-
-__device__ static Key scrambled(Key x)
-{
-    x = (x + 1) * 0x9e3779b97f4a7c15ULL;
-    x = (x ^ x >> 29) * 0xbf58476d1ce4e5b9ULL;
-    return x ^ x >> 32;
-}
-
-// The top bit stays clear, as the peer reserves the key of all ones.
 __global__ static void make_keys(Key *keys, size_t distinct, Pattern pattern)
 {
     Key n = distinct == count ? position() : scrambled(position() + count) % distinct;
-    Key by_pattern[] = {scrambled(n) >> 1, n, n << 32,
-                        n % 256 | n / 256 % 256 << 21 | n >> 16 << 42};
+    Key by_pattern[] = {random_key(n), n, n << 32, n % 256 | n / 256 % 256 << 21 | n >> 16 << 42};
 
     keys[position()] = by_pattern[static_cast<int>(pattern)];
 }
@@ -132,6 +121,31 @@ struct Level {
 };
 } // namespace
 
+#ifdef HAS_CUCO
+struct PeerTimes {
+    Result inserting, finding;
+};
+
+// At half load for `room` keys. It maps each key to a position at which that came.
+static PeerTimes time_peer(Scene &s, size_t room)
+{
+    Key *keys = s.keys, *values = reinterpret_cast<Key *>(+s.rows);
+    auto pairs = with_positions(keys);
+    WarmPool pool;
+    std::optional<PeerMap> map;
+    auto insert = [&] {
+        map.emplace(2 * room, no_key, no_value)
+            .insert_and_find(pairs, pairs + count, values, thrust::make_discard_iterator());
+    };
+    PeerTimes times{time_alone({insert, [&] { map.reset(); }}, 3),
+                    time_alone({[&] { map->find(keys, keys + count, values); }}, 3)};
+
+    times.inserting.held = times.finding.held = bytes_of(*map);
+    s.wrong += map->size() != s.size;
+    return times;
+}
+#endif
+
 static void bench_level(Scene &s, Level level)
 {
     std::string keys = "2^" + std::to_string(level.bits) + " keys, ";
@@ -141,8 +155,7 @@ static void bench_level(Scene &s, Level level)
     Result inserting = s.time_from_empty(&Scene::insert), finding = s.time_finding();
     Result launching = s.time_from_empty(&Scene::insert_in_one_launch);
 #ifdef HAS_CUCO
-    PeerTimes worst = time_peer(s.keys, s.rows, count, count, s.size, s.wrong);
-    PeerTimes told = time_peer(s.keys, s.rows, count, s.size, s.size, s.wrong);
+    PeerTimes worst = time_peer(s, count), told = time_peer(s, s.size);
 
     report(keys + "insert", inserting, "cuco, worst case", worst.inserting,
            {Target::speed_at_least, level.inserting}, s.wrong);
@@ -176,7 +189,7 @@ static void bench_dict()
     Scene s;
 
     for (Level level :
-         {Level{10, 2.5, 0.8, 2}, {20, 2, 0.8, 2}, {24, 0.75, 0.8, 0.4}, {28, 0, 0.8, 0}})
+         {Level{10, 2.5, 0.8, 2}, {20, 2, 0.8, 2}, {24, 1, 0.8, 0.4}, {28, 0.5, 0.8, 0}})
         bench_level(s, level);
 }
 
