@@ -85,6 +85,10 @@ module gpuvec
         integer(c_int64_t), private :: opaque(16)
     end type
 
+    type, bind(c) :: gpuvec_dict_view
+        integer(c_int64_t), private :: opaque(16)
+    end type
+
     ! Devices
     interface
         integer(c_int) function gpuvec_device_count(count) bind(c)
@@ -388,12 +392,37 @@ module gpuvec
             integer(c_size_t), value :: count
         end function
 
+        integer(c_int) function gpuvec_dict_get_view(d, view, stream) bind(c)
+            import
+            type(c_ptr), value :: d, stream
+            type(gpuvec_dict_view), intent(out) :: view
+        end function
+
+        integer(c_int) function gpuvec_dict_remove(d, keys, count, columns, column_count, stream) &
+            bind(c)
+            import
+            type(c_ptr), value :: d, keys, stream
+            type(c_ptr), intent(in) :: columns(*)
+            integer(c_size_t), value :: count, column_count
+        end function
+
         integer(c_int) function gpuvec_dict_keep_if(d, mask, stream) bind(c)
             import
             type(c_ptr), value :: d, mask, stream
         end function
 
         integer(c_int) function gpuvec_dict_clear(d, stream) bind(c)
+            import
+            type(c_ptr), value :: d, stream
+        end function
+
+        integer(c_int) function gpuvec_dict_reserve(d, count, stream) bind(c)
+            import
+            type(c_ptr), value :: d, stream
+            integer(c_size_t), value :: count
+        end function
+
+        integer(c_int) function gpuvec_dict_shrink_to_fit(d, stream) bind(c)
             import
             type(c_ptr), value :: d, stream
         end function

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// A cloud of points spreads out, and each step sums them in a grid of voxels. One graph clears the
-// grid, fills it and reads it, step after step, while the voxels grow from eight to a million.
+// A sensor drives down a tunnel, and keeps a map of the voxels around it. At each frame one graph
+// adds the points that the sensor sees ahead, and removes the slice of the map that has fallen
+// behind. The map has no capacity, and once it has its full length its memory stays level.
 //
 //   nvcc -std=c++17 -arch=sm_75 voxels.cu $(pkg-config --cflags --libs gpuvec)
 #include "example.cuh"
@@ -11,68 +12,73 @@
 
 namespace gv = gpuvecxx;
 
-constexpr unsigned points = 1 << 20, steps = 200, threads = 256;
+constexpr unsigned points = 1 << 14, frames = 2000, threads = 256;
+constexpr int width = 128, ahead = 16, behind = 64; // in voxels; the sensor moves one a frame
 
 struct Sum {
     unsigned points;
     unsigned weight;
 };
-using Grid = gv::dictionary_sink<int3, Sum>;
+using Map = gv::dictionary_sink<int3, Sum>;
 
-__host__ __device__ static int3 voxel_of(unsigned point, unsigned step)
+__host__ __device__ static int3 voxel_of(unsigned point, unsigned frame)
 {
-    size_t bits = scramble(point);
-    auto along = [&](int axis) {
-        int speed = static_cast<int>(bits >> 16 * axis & 0xffff) - 0x8000;
+    size_t bits = scramble(size_t{frame} * points + point);
 
-        return speed * static_cast<int>(step + 1) >> 16;
-    };
-
-    return {along(0), along(1), along(2)};
+    return {static_cast<int>(frame + bits % ahead), static_cast<int>((bits >> 16) % width),
+            static_cast<int>((bits >> 32) % width)};
 }
 
-__device__ static unsigned step_now;
+__device__ static unsigned frame_now;
 
-__global__ static void add_points(Grid grid)
+__global__ static void add_points(Map map)
 {
     unsigned point = blockIdx.x * threads + threadIdx.x;
-    size_t row = grid.insert(voxel_of(point, step_now)); // a new voxel's sum starts as zeros
+    size_t row = map.insert(voxel_of(point, frame_now)); // a new voxel's sum starts as zeros
 
     if (row != GPUVEC_REFUSED) {
-        atomicAdd(&grid.data()[row].points, 1);
-        atomicAdd(&grid.data()[row].weight, point % 100);
+        atomicAdd(&map.data()[row].points, 1);
+        atomicAdd(&map.data()[row].weight, point % 100);
     }
 }
 
-// Only the device knows how many voxels there are.
-__global__ static void find_heaviest(Grid grid, unsigned *heaviest)
+// It lists every voxel of the slice, as removing passes over those that are not in the map.
+__global__ static void list_last_slice(int3 *slice)
 {
-    for (size_t row = blockIdx.x * threads + threadIdx.x; row < grid.size();
-         row += size_t{gridDim.x} * threads)
-        atomicMax(&heaviest[step_now], grid.data()[row].weight);
+    int y = static_cast<int>(blockIdx.x), z = static_cast<int>(threadIdx.x);
+
+    slice[y * width + z] = {static_cast<int>(frame_now) - behind, y, z};
 }
 
-__global__ static void end_step()
+__global__ static void end_frame()
 {
-    step_now++;
+    frame_now++;
 }
 
-using PlainGrid = std::map<std::array<int, 3>, Sum>;
-
-static PlainGrid plain_grid(unsigned step, unsigned &heaviest)
+// Only the last frames can have left anything in the map.
+static bool is_right(const std::vector<int3> &voxels, const std::vector<Sum> &sums)
 {
-    PlainGrid grid;
+    std::map<std::array<int, 3>, Sum> plain;
+    bool right = true;
 
-    heaviest = 0;
-    for (unsigned point = 0; point < points; point++) {
-        int3 voxel = voxel_of(point, step);
-        Sum &sum = grid[{voxel.x, voxel.y, voxel.z}];
+    for (unsigned frame = frames - behind - ahead; frame < frames; frame++) {
+        for (unsigned point = 0; point < points; point++) {
+            int3 voxel = voxel_of(point, frame);
 
-        sum.points++;
-        sum.weight += point % 100;
-        heaviest = std::max(heaviest, sum.weight);
+            if (voxel.x < static_cast<int>(frames) - behind)
+                continue;
+            Sum &sum = plain[{voxel.x, voxel.y, voxel.z}];
+            sum.points++;
+            sum.weight += point % 100;
+        }
     }
-    return grid;
+    for (size_t row = 0; row < voxels.size(); row++) {
+        auto found = plain.extract({voxels[row].x, voxels[row].y, voxels[row].z});
+
+        right &= found && found.mapped().points == sums[row].points &&
+                 found.mapped().weight == sums[row].weight;
+    }
+    return right && plain.empty();
 }
 
 int main()
@@ -81,42 +87,32 @@ try {
     gv::device gpu(0);
     gv::dictionary<int3> voxels(gpu, stream);
     gv::vector<Sum> sums(gpu, stream);
-    gv::vector<unsigned> heaviest(gpu, stream);
+    gv::vector<int3> slice(gpu, stream);
     gv::dictionary_push push(voxels, sums);
     cudaGraph_t graph;
 
-    heaviest.resize(steps);
+    slice.resize(size_t{width} * width);
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    voxels.clear();
     add_points<<<points / threads, threads, 0, stream>>>(push.sink());
-    find_heaviest<<<128, threads, 0, stream>>>(push.sink(), heaviest.data());
-    end_step<<<1, 1, 0, stream>>>();
+    list_last_slice<<<width, width, 0, stream>>>(slice.data());
+    voxels.remove(slice.data(), slice.size()); // the sums move with their voxels
+    end_frame<<<1, 1, 0, stream>>>();
     check(cudaStreamEndCapture(stream, &graph));
-    cudaGraphExec_t step = instantiate(graph);
+    cudaGraphExec_t frame = instantiate(graph);
 
-    for (unsigned i = 0; i < steps; i++)
-        check(cudaGraphLaunch(step, stream));
+    for (unsigned done = 1; done <= frames; done++) {
+        check(cudaGraphLaunch(frame, stream));
+        if (done % (frames / 4) != 0)
+            continue;
+        push.sync();
+        printf("frame %u: %zu voxels in %zu MiB\n", done, voxels.size(),
+               (voxels.bytes_held() + sums.bytes_held()) >> 20);
+    }
     push.end();
-    check(cudaGraphExecDestroy(step));
+    check(cudaGraphExecDestroy(frame));
 
-    std::vector<int3> keys = voxels.to_host();
-    std::vector<Sum> found = sums.to_host();
-    std::vector<unsigned> weights = heaviest.to_host();
-    unsigned expected;
-    PlainGrid plain;
-    bool right = true;
-
-    for (unsigned i : {0U, 20U, steps - 1}) {
-        plain = plain_grid(i, expected);
-        right &= weights[i] == expected;
-    }
-    right &= keys.size() == plain.size();
-    for (size_t row = 0; row < keys.size(); row++) {
-        Sum sum = plain[{keys[row].x, keys[row].y, keys[row].z}];
-
-        right &= sum.points == found[row].points && sum.weight == found[row].weight;
-    }
-    printf("%zu voxels after %u steps: %s\n", keys.size(), steps, right ? "right" : "WRONG");
+    bool right = is_right(voxels.to_host(), sums.to_host());
+    printf("%zu voxels after %u frames: %s\n", voxels.size(), frames, right ? "right" : "WRONG");
     return !right;
 } catch (const gv::error &error) {
     fail(error.what());

@@ -6,6 +6,7 @@
 #include "dict/dict.h"
 
 #include "array/growth.h"
+#include "gpuvec-private.h"
 #include "push/channel.h"
 #include "sizes.h"
 
@@ -166,8 +167,10 @@ static gpuvec_status shrink_table(gpuvec_dict *d, gpuvec_stream stream)
     gpuvec_device *device = d->table->device;
     size_t keys = gv_max(d->keys->size, d->keys->channel ? gv_dict_pushing_keys(device) : 0);
     size_t entries = gv_dict_least_entries(device, keys);
-    gpuvec_status status;
+    gpuvec_status status = gv_array_admit(d->table, stream);
 
+    if (status)
+        return status;
     if (entries < d->table->size) {
         gv_array_truncate(d->table, entries);
         d->stale = true;
@@ -176,22 +179,34 @@ static gpuvec_status shrink_table(gpuvec_dict *d, gpuvec_stream stream)
     return status ? status : gpuvec_shrink_to_fit(d->table, stream);
 }
 
+gpuvec_status gpuvec_private_dict_shrink(gpuvec_dict *d, size_t rows, gpuvec_stream stream)
+{
+    gpuvec_status status = gv_dict_at_rest(d, "gpuvec_dict_shrink_to_fit");
+    size_t size = status ? 0 : d->keys->size;
+
+    if (!status)
+        status = shrink_table(d, stream);
+    if (!status)
+        status = gpuvec_shrink_to_fit(d->nodes, stream);
+    if (!status)
+        status = gpuvec_set_size(d->keys, gv_max(size, gv_min(rows, d->keys->capacity)));
+    if (status)
+        return status;
+    status = gpuvec_shrink_to_fit(d->keys, stream);
+    gv_array_truncate(d->keys, size);
+    return status;
+}
+
 gpuvec_status gpuvec_dict_shrink_to_fit(gpuvec_dict *d, gpuvec_stream stream)
 {
     gpuvec_status status = gv_dict_check(d, __func__);
 
-    if (!status)
-        status = gv_array_admit(d->keys, stream);
-    if (!status)
-        status = gv_dict_mend(d, stream);
     if (status)
         return status;
-    if (d->keys->channel) {
-        status = gv_channel_shrink(d->keys->channel, stream);
-        return status ? status : shrink_table(d, stream);
-    }
-    status = shrink_table(d, stream);
+    if (!d->keys->channel)
+        return gpuvec_private_dict_shrink(d, 0, stream);
+    status = gv_dict_mend(d, stream);
     if (!status)
-        status = gpuvec_shrink_to_fit(d->nodes, stream);
-    return status ? status : gpuvec_shrink_to_fit(d->keys, stream);
+        status = gv_channel_shrink(d->keys->channel, stream);
+    return status ? status : shrink_table(d, stream);
 }

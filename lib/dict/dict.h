@@ -23,6 +23,8 @@ struct gpuvec_dict {
 /* gpuvec_dict_create(), but the options may let the keys and the nodes spill. */
 gpuvec_status gv_dict_create(gpuvec_dict **out, gpuvec_device *device, size_t key_size,
                              const gpuvec_options *options);
+/* Frees a dictionary that no kernel uses any more, and closes its push if one is open. */
+void gv_dict_dispose(gpuvec_dict *d);
 /* Forgets the rows from `size` on, in a dictionary at rest. The index is then stale. */
 void gv_dict_truncate(gpuvec_dict *d, size_t size);
 

@@ -3,6 +3,7 @@
 #include "dict/dict.h"
 
 #include "error.h"
+#include "gpuvec-private.h"
 #include "memory/range.h"
 #include "push/channel.h"
 #include "sizes.h"
@@ -106,14 +107,20 @@ static gpuvec_status create_arrays(gpuvec_dict *d, gpuvec_device *device, size_t
     return status ? status : gpuvec_set_size(d->table, entries);
 }
 
-static void dispose(void *dictionary)
+void gv_dict_dispose(gpuvec_dict *d)
 {
-    gpuvec_dict *d = dictionary;
-
+    if (d->keys && d->keys->channel)
+        gv_channel_abandon(d->keys->channel);
+    gv_array_dispose(d->graph_scratch);
     gv_array_dispose(d->table);
     gv_array_dispose(d->nodes);
     gv_array_dispose(d->keys);
     free(d);
+}
+
+static void dispose_later(void *d)
+{
+    gv_dict_dispose(d);
 }
 
 gpuvec_status gv_dict_create(gpuvec_dict **out, gpuvec_device *device, size_t key_size,
@@ -144,7 +151,7 @@ gpuvec_status gv_dict_create(gpuvec_dict **out, gpuvec_device *device, size_t ke
         status = status ? status : waited;
     }
     if (status)
-        dispose(d);
+        gv_dict_dispose(d);
     else
         *out = d;
     return status;
@@ -166,10 +173,11 @@ gpuvec_status gpuvec_dict_destroy(gpuvec_dict *d, gpuvec_stream stream)
         return status;
     status = gpuvec_sync(d->keys->device, stream);
     if (status == GPUVEC_ERR_UNSUPPORTED)
-        return d->keys->device->backend->dispose_after_graph(d->keys->device, stream, dispose, d);
+        return d->keys->device->backend->dispose_after_graph(d->keys->device, stream, dispose_later,
+                                                             d);
     if (status && !d->keys->device->backend->lost(d->keys->device))
         return status;
-    dispose(d);
+    gv_dict_dispose(d);
     return GPUVEC_OK;
 }
 
@@ -190,17 +198,27 @@ void gv_dict_truncate(gpuvec_dict *d, size_t size)
     gv_array_truncate(d->nodes, size);
 }
 
+/* Once keys have moved, that is for good, so a failure to index them is left to the next call. */
+static gpuvec_status follow_keys(gpuvec_dict *d, gpuvec_status status, gpuvec_stream stream)
+{
+    if (status || d->keys->size == d->nodes->size)
+        return status;
+    gv_dict_truncate(d, d->keys->size);
+    gv_dict_mend(d, stream);
+    return GPUVEC_OK;
+}
+
 gpuvec_status gpuvec_dict_keep_if(gpuvec_dict *d, const unsigned char *mask, gpuvec_stream stream)
 {
     gpuvec_status status = gv_dict_at_rest(d, __func__);
 
-    if (!status)
-        status = gpuvec_keep_if(d->keys, mask, stream);
-    if (status || d->keys->size == d->nodes->size)
-        return status;
-    gv_dict_truncate(d, d->keys->size);
-    gv_dict_mend(d, stream); /* The keys have moved for good, so a failure is the next call's. */
-    return GPUVEC_OK;
+    return status ? status : follow_keys(d, gpuvec_keep_if(d->keys, mask, stream), stream);
+}
+
+gpuvec_status gpuvec_private_dict_keep_columns(gpuvec_dict *d, gpuvec *const *columns, size_t count,
+                                               const unsigned char *mask, gpuvec_stream stream)
+{
+    return follow_keys(d, gpuvec_private_keep_columns(columns, count, mask, stream), stream);
 }
 
 gpuvec_status gpuvec_dict_clear(gpuvec_dict *d, gpuvec_stream stream)

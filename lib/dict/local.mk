@@ -24,4 +24,8 @@ lib_libinternal_la_SOURCES += \
 kernel_sources += lib/cuda/kernels/dict.cuh
 kernel_headers += $(dict_step_headers)
 
-dist_man3_MANS += man/gpuvec_dict_create.3 man/gpuvec_dict_push_begin.3 man/gpuvec_insert.3
+dist_man3_MANS += \
+	man/gpuvec_dict_create.3 \
+	man/gpuvec_dict_push_begin.3 \
+	man/gpuvec_dict_remove.3 \
+	man/gpuvec_insert.3

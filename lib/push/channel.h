@@ -81,8 +81,12 @@ gpuvec_status gv_channel_check_open(const gpuvec *v, const char *caller);
 gpuvec_status gv_channel_take(gpuvec_device *device, struct gv_channel **out);
 void gv_channel_return(struct gv_channel *channel);
 
+/* end.c */
+
+/* Closes a push under which no kernel runs. The columns keep the sizes that the host last knew. */
+void gv_channel_abandon(struct gv_channel *channel);
 /*
- * end.c: waits, brings the columns' sizes up to date, and frees their spare memory. The sink stays
+ * Waits, brings the columns' sizes up to date, and frees their spare memory. The sink stays
  * valid, and refusals stay for the next report.
  */
 gpuvec_status gv_channel_shrink(struct gv_channel *channel, gpuvec_stream stream);

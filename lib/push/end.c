@@ -142,6 +142,14 @@ static gpuvec_status finish(struct gv_channel *channel, size_t *refused, gpuvec_
     return status;
 }
 
+static void release(struct gv_channel *channel)
+{
+    for (size_t i = 0; i < channel->column_count; i++)
+        channel->columns[i]->channel = NULL;
+    gv_channel_drop_turns(channel, KEPT_TURN_BYTES);
+    gv_channel_return(channel);
+}
+
 gpuvec_status gpuvec_push_end(gpuvec *v, size_t *refused, gpuvec_stream stream)
 {
     gpuvec_status status = gv_channel_check_open(v, __func__);
@@ -160,9 +168,12 @@ gpuvec_status gpuvec_push_end(gpuvec *v, size_t *refused, gpuvec_stream stream)
     gv_grower_unwatch(channel);
     if (!status)
         status = finish(channel, refused, stream);
-    for (size_t i = 0; i < channel->column_count; i++)
-        channel->columns[i]->channel = NULL;
-    gv_channel_drop_turns(channel, KEPT_TURN_BYTES);
-    gv_channel_return(channel);
+    release(channel);
     return status;
+}
+
+void gv_channel_abandon(struct gv_channel *channel)
+{
+    gv_grower_unwatch(channel);
+    release(channel);
 }

@@ -8,83 +8,149 @@
 namespace gpuvecxx
 {
 
-// Gives each distinct key a row. Keys are compared as bytes, padding too. All its work goes to its
-// stream, which must outlive it. Once moved from, it is empty, and whatever would use it throws.
+namespace detail
+{
+
+// A dictionary and its stream. An open push shares this, so that it outlasts the push.
+struct dict_owner {
+    dict_owner() = default;
+    dict_owner(const dict_owner &) = delete;
+    dict_owner &operator=(const dict_owner &) = delete;
+    ~dict_owner() { gpuvec_dict_destroy(dict, stream); }
+
+    gpuvec_dict *dict = nullptr;
+    gpuvec_stream stream = nullptr;
+};
+
+} // namespace detail
+
+template <class Key> class dictionary;
+template <class Key, class... Columns> class dictionary_push;
+
+// A kernel's argument, from dictionary::view(). It needs no push, and converts no key.
+template <class Key> class dictionary_view
+{
+  public:
+    GPUVEC_ANYWHERE const gpuvec_dict_view &get() const { return view_; }
+
+#ifdef __CUDACC__
+    __device__ size_t find(const Key &given) const
+    {
+        return gpuvec_find(view_, given);
+    }
+
+    __device__ const Key &key_at(size_t position) const
+    {
+        return static_cast<const Key *>(view_.closed_sink.key_sink.data)[position];
+    }
+
+    template <class Wrong> __device__ size_t find(const Wrong &) const = delete;
+#endif
+
+  private:
+    friend class dictionary<Key>;
+
+    gpuvec_dict_view view_;
+};
+
+// Gives each distinct key a row. All its work goes to its stream, which must outlive it. Once moved
+// from, it is empty, and whatever would use it throws.
 template <class Key> class dictionary
 {
-    static_assert(std::is_trivially_destructible_v<Key>, "gpuvec copies keys as plain bytes");
+    static_assert(std::has_unique_object_representations_v<Key>, GPUVEC_KEY_RULE);
 
   public:
     using key_type = Key;
 
-    explicit dictionary(const device &on, gpuvec_stream stream = nullptr) : stream_(stream)
+    explicit dictionary(const device &on, gpuvec_stream stream = nullptr)
+        : dictionary(on, options(), stream)
     {
-        check(gpuvec_dict_create(&d_, on.get(), sizeof(Key), nullptr));
     }
 
     dictionary(const device &on, const options &chosen, gpuvec_stream stream = nullptr)
-        : stream_(stream)
+        : owner_(std::make_shared<detail::dict_owner>())
     {
-        check(gpuvec_dict_create(&d_, on.get(), sizeof(Key), chosen.get()));
+        check(gpuvec_dict_create(&owner_->dict, on.get(), sizeof(Key), chosen.get()));
+        owner_->stream = stream;
     }
 
-    dictionary(dictionary &&other) noexcept
-        : d_(std::exchange(other.d_, nullptr)), stream_(other.stream_)
+    dictionary(dictionary &&) noexcept = default;
+    dictionary &operator=(dictionary &&) noexcept = default;
+
+    gpuvec_dict *get() const noexcept { return owner_ ? owner_->dict : nullptr; }
+    gpuvec_stream stream() const noexcept { return owner_ ? owner_->stream : nullptr; }
+
+    void set_stream(gpuvec_stream stream) noexcept
     {
+        if (owner_)
+            owner_->stream = stream;
     }
-
-    dictionary &operator=(dictionary &&other) noexcept
-    {
-        dictionary old(std::move(other));
-
-        std::swap(d_, old.d_);
-        std::swap(stream_, old.stream_);
-        return *this;
-    }
-
-    ~dictionary() { gpuvec_dict_destroy(d_, stream_); }
-
-    gpuvec_dict *get() const noexcept { return d_; }
-    gpuvec_stream stream() const noexcept { return stream_; }
-    void set_stream(gpuvec_stream stream) noexcept { stream_ = stream; }
 
     // The keys by row, in the device's memory.
     const Key *data() const noexcept
     {
-        return d_ ? static_cast<const Key *>(gpuvec_data(gpuvec_dict_keys(d_))) : nullptr;
+        return owner_ ? static_cast<const Key *>(gpuvec_data(key_array())) : nullptr;
     }
-    size_t size() const noexcept { return d_ ? gpuvec_size(gpuvec_dict_keys(d_)) : 0; }
+    size_t size() const noexcept { return owner_ ? gpuvec_size(key_array()) : 0; }
     bool empty() const noexcept { return size() == 0; }
-    size_t bytes_held() const noexcept { return d_ ? gpuvec_dict_bytes_held(d_) : 0; }
+    size_t bytes_held() const noexcept { return owner_ ? gpuvec_dict_bytes_held(get()) : 0; }
 
     void insert(const Key *given, size_t count, int64_t *found = nullptr)
     {
-        check(gpuvec_dict_insert(d_, given, count, found, stream_));
+        check(gpuvec_dict_insert(get(), given, count, found, stream()));
     }
 
     void find(const Key *given, size_t count, int64_t *found) const
     {
-        check(gpuvec_dict_find(d_, given, count, found, stream_));
+        check(gpuvec_dict_find(get(), given, count, found, stream()));
+    }
+
+    dictionary_view<Key> view() const
+    {
+        dictionary_view<Key> made;
+
+        check(gpuvec_dict_get_view(get(), &made.view_, stream()));
+        return made;
+    }
+
+    // The vectors' rows move with the keys. Within a push, give none: the push's own move.
+    template <class... Columns>
+    void remove(const Key *given, size_t count, vector<Columns> &...vectors)
+    {
+        gpuvec *const arrays[] = {column_of(vectors)..., nullptr};
+
+        check(gpuvec_dict_remove(get(), given, count, arrays, sizeof...(Columns), stream()));
     }
 
     template <class Flag> void keep_if(const Flag *flags)
     {
-        check(gpuvec_dict_keep_if(d_, detail::mask_bytes(flags), stream_));
+        check(gpuvec_dict_keep_if(get(), detail::mask_bytes(flags), stream()));
     }
 
-    void clear() { check(gpuvec_dict_clear(d_, stream_)); }
+    void clear() { check(gpuvec_dict_clear(get(), stream())); }
+    void reserve(size_t count) { check(gpuvec_dict_reserve(get(), count, stream())); }
+    void shrink_to_fit() { check(gpuvec_dict_shrink_to_fit(get(), stream())); }
 
     std::vector<Key> to_host() const
     {
-        return detail::copy_to_host<Key>(d_ ? gpuvec_dict_keys(d_) : nullptr, stream_);
+        return detail::copy_to_host<Key>(owner_ ? key_array() : nullptr, stream());
     }
 
   private:
-    gpuvec_dict *d_ = nullptr;
-    gpuvec_stream stream_;
-};
+    template <class, class...> friend class dictionary_push;
 
-template <class Key, class... Columns> class dictionary_push;
+    const gpuvec *key_array() const noexcept { return gpuvec_dict_keys(get()); }
+
+    // The rows move on the dictionary's stream, so a vector's work on another has to end first.
+    template <class Column> gpuvec *column_of(vector<Column> &column) const
+    {
+        if (column.stream() != stream())
+            check(gpuvec_sync(device(column.device_index()).get(), column.stream()));
+        return column.get();
+    }
+
+    std::shared_ptr<detail::dict_owner> owner_;
+};
 
 // A kernel's argument, from dictionary_push::sink(). It converts no key.
 template <class Key, class... Columns> class dictionary_sink
@@ -152,8 +218,9 @@ class dictionary_push
     explicit dictionary_push(dictionary<Key> &into, vector<Columns> &...vectors)
         : open_push(into.stream())
     {
-        gpuvec *const arrays[] = {vectors.get()..., nullptr};
+        gpuvec *const arrays[] = {hold(vectors)..., nullptr};
 
+        hold(into.owner_);
         check(
             gpuvec_dict_push_begin(into.get(), arrays, sizeof...(Columns), &sink_.sink_, stream_));
         owner_ = into.get();

@@ -28,6 +28,10 @@
 /* The most rows that a dictionary can have. */
 #define GPUVEC_DICT_MAX_SIZE 0xfffffffeU
 
+/* What the compiler says of a type whose equal values can differ in their bytes. */
+#define GPUVEC_KEY_RULE \
+    "keys are compared as bytes, so their type can have no padding and no floating numbers"
+
 /*
  * The heading is this many entries, and each of its words is the number of pairs. It lies in the
  * device's memory, so that the table can grow behind a sink that a graph holds. It is that long so

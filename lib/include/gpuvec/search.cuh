@@ -16,6 +16,7 @@ namespace gpuvec_detail
 
 // A key's bytes, as the hash takes them.
 template <class KeyType> struct key_words {
+    static_assert(__has_unique_object_representations(KeyType), GPUVEC_KEY_RULE);
     static constexpr unsigned word_count = (sizeof(KeyType) + 7) / 8;
     word64 key_word[word_count] = {};
 

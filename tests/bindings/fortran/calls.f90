@@ -46,6 +46,7 @@ program calls
     numbers = [1, 2, 3, 4]
     call select_and_sleep()
     call share()
+    call remove_a_key()
     if (gpuvec_device_index(device) /= GPUVEC_DEVICE_CPU) call push_and_spill()
     call gpuvec_device_close(device)
 
@@ -97,6 +98,29 @@ contains
         call expect(GPUVEC_ERR_ENDED, gpuvec_follow(reader, 5_c_size_t, 60000))
         call show('followed', reader)
         call expect(GPUVEC_OK, gpuvec_destroy(reader, stream))
+    end subroutine
+
+    subroutine remove_a_key()
+        type(c_ptr) :: d
+        type(gpuvec_dict_view) :: view
+
+        numbers = [5, 7, 8, 9]
+        call expect(GPUVEC_OK, gpuvec_dict_create(d, device, c_sizeof(seven), c_null_ptr))
+        call expect(GPUVEC_OK, gpuvec_dict_reserve(d, 4_c_size_t, stream))
+        call expect(GPUVEC_OK, gpuvec_dict_insert(d, c_loc(numbers), 4_c_size_t, c_null_ptr, stream))
+        numbers = 10 * numbers
+        call expect(GPUVEC_OK, gpuvec_create(v, device, c_sizeof(seven), c_null_ptr))
+        call expect(GPUVEC_OK, gpuvec_append(v, c_loc(numbers), 4_c_size_t, stream))
+
+        call expect(GPUVEC_OK, &
+                    gpuvec_dict_remove(d, c_loc(seven), 1_c_size_t, [v], 1_c_size_t, stream))
+        call expect(GPUVEC_OK, gpuvec_dict_shrink_to_fit(d, stream))
+        call expect(GPUVEC_OK, gpuvec_dict_get_view(d, view, stream))
+        if (c_sizeof(view) /= 128) error stop 'the view has the wrong size'
+        call show('keys', gpuvec_dict_keys(d))
+        call show('values', v)
+        call expect(GPUVEC_OK, gpuvec_destroy(v, stream))
+        call expect(GPUVEC_OK, gpuvec_dict_destroy(d, stream))
     end subroutine
 
     subroutine push_and_spill()

@@ -34,4 +34,6 @@ def test_fortran_calls(user, gfortran, target):
         "resumed: 4",
         "discarded: 0",
         "followed: 1 2 3 4",
+        "keys: 5 9 8",
+        "values: 50 90 80",
     ]

@@ -16,11 +16,15 @@ from ._array import Array, find_mask, find_rows, handle_of, wrap
 from ._frameworks import AUTO, CPU
 from ._library import native, size
 from ._push import DICTIONARY_WORDS, Push, Sink
-from ._sources import streams_of
+from ._sources import Source, streams_of
 from ._types import type_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+
+class _KernelView(np.ndarray):
+    owner: Array
 
 
 class Dictionary:
@@ -108,6 +112,27 @@ class Dictionary:
         """
         return self._give_rows(native.dict_find, keys)
 
+    def kernel_view(self) -> np.ndarray[Any, Any]:
+        """Returns a gpuvec_dict_view, with which kernels can find keys: see gpuvec_insert(3).
+
+        It is passed to a kernel as a Sink is. It needs no push, and keeps the dictionary's memory.
+        """
+        view = np.zeros(1, [("opaque", np.uint64, DICTIONARY_WORDS)]).view(_KernelView)
+        view.owner = self.keys
+        native.dict_view(self._rows.handle, view.ctypes.data)
+        return view
+
+    def remove(self, keys: Any, *columns: Array) -> None:
+        """Removes these keys, and passes over any that are not there. Its time follows their number.
+
+        The last rows move into the holes, in `columns` too, which must be as long as the dictionary.
+        Within a push, give no columns: those of the push move. With a tensor on the dictionary's
+        GPU it then does not wait, and may be captured in a graph.
+        """
+        source, shape = self._find_keys(keys)
+        handles = (self._rows.handle, *map(handle_of, columns))
+        native.dict_remove(handles, source.address, math.prod(shape), streams_of(source))
+
     def keep(self, mask: Any) -> None:
         """Keeps the keys whose bool in `mask` is True, and renumbers them as Array.keep() does."""
         count = len(self)
@@ -120,6 +145,14 @@ class Dictionary:
         Within a push it empties the columns too, and may be captured in a graph.
         """
         native.dict_clear(self._rows.handle)
+
+    def reserve(self, keys: int) -> None:
+        """Makes room for that many keys in all, so that inserting them takes no more memory."""
+        native.dict_reserve(self._rows.handle, size(keys))
+
+    def shrink_to_fit(self) -> None:
+        """Frees the memory that the keys do not need, apart from rows that views of `keys` show."""
+        native.dict_shrink(self._rows.handle)
 
     def push(self, *columns: Array) -> AbstractContextManager[Sink]:
         """Lets kernels insert within a `with` block, as Array.push() lets them append.
@@ -134,7 +167,8 @@ class Dictionary:
         """Ends its use. It waits and frees the memory, unless `keys` or their views still need it."""
         native.close(self._rows.handle)
 
-    def _give_rows(self, operation: Any, keys: Any) -> Any:
+    def _find_keys(self, keys: Any) -> tuple[Source, tuple[int, ...]]:
+        """Returns where the keys lie, and their shape without that of a key."""
         own = self._rows
         source = find_rows(keys, own.type, own.index)
         axes = len(source.shape) - len(own.row_shape)
@@ -144,7 +178,10 @@ class Dictionary:
             raise ValueError(
                 f"shape {tuple(source.shape)} does not end in that of a key, {own.row_shape}"
             )
-        shape = tuple(source.shape[:axes])
+        return source, tuple(source.shape[:axes])
+
+    def _give_rows(self, operation: Any, keys: Any) -> Any:
+        source, shape = self._find_keys(keys)
         torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
         of_torch = torch is not None and isinstance(keys, torch.Tensor)
         of_cupy = cupy is not None and isinstance(keys, cupy.ndarray)
@@ -160,7 +197,7 @@ class Dictionary:
         else:
             rows = np.empty(shape, np.int64)
             address = rows.ctypes.data
-        operation(own.handle, source.address, math.prod(shape), address, streams_of(source))
+        operation(self._rows.handle, source.address, math.prod(shape), address, streams_of(source))
         if cupy and of_cupy:
             with keys.device:
                 return cupy.asarray(rows)

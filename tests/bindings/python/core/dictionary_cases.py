@@ -7,7 +7,10 @@ import pickle
 import gpuvec
 import numpy as np
 import pytest
-from support import DEVICE, on_driver
+from gpuvec._core._array import handle_of
+from gpuvec._core._dictionary import dictionary_handle
+from gpuvec._core._library import native
+from support import DEVICE, on_driver, on_gpu
 
 # Keys (3, -1) and (0, 7) of int16, saved by release 0.3 on the CPU.
 PICKLE_1 = bytes.fromhex(
@@ -67,6 +70,63 @@ def test_one_mask_serves_the_keys_and_their_values():
     assert (keys.read().tolist(), d.find(3)) == ([1, 2, 5], -1)
     d.clear()
     assert (len(d), len(keys), d.find(1), d.insert(2)) == (0, 0, -1, 0)
+
+
+def test_random_removals_keep_values_with_their_keys():
+    chance, plain = np.random.default_rng(2), {}
+    d, values = new("int32", (2,)), gpuvec.Array("int64", (3,), device=DEVICE)
+    for step in range(40):
+        keys = chance.integers(20, size=(chance.integers(150), 2)).astype("i4")
+        if step % 2:
+            d.remove(keys, values)
+            for key in keys.tolist():
+                plain.pop(tuple(key), None)
+        else:
+            d.reserve(len(d) + len(keys))
+            d.insert(keys)
+            for key in d.keys.read()[len(values) :].tolist():
+                values.append(plain.setdefault(tuple(key), [*key, step]))
+        if step % 7 == 0:
+            d.shrink_to_fit()
+        assert len(d) == len(values) == len(plain)
+        rows = d.find(np.array(list(plain), "i4").reshape(-1, 2))
+        assert values.read()[rows].tolist() == list(plain.values())
+    d.remove(d.keys, values)
+    assert (len(d), len(values)) == (0, 0)
+
+
+def test_a_removal_that_is_refused_changes_nothing():
+    d, good, short = new(), *(gpuvec.Array("int64", device=DEVICE) for _ in range(2))
+    other = new()
+    for part in (d, other):
+        part.insert([5, 6])
+    good.append([50, 60])
+    for column, words in [(short, "0 rows"), (good, "twice"), (other.keys, "dictionary's keys")]:
+        with pytest.raises(gpuvec.Error, match=words):
+            d.remove(5, good, column)
+    with pytest.raises(TypeError):
+        d.remove(5, np.zeros(2))
+    assert (d.keys.read().tolist(), good.read().tolist()) == ([5, 6], [50, 60])
+
+
+def test_shrinking_frees_all_but_the_rows_that_a_view_shows():
+    d, count = gpuvec.Dictionary("int64", device="cpu"), 200_000
+    empty = d.bytes_held
+    d.insert(np.arange(count))
+    shown = np.asarray(d.keys)
+    d.remove(np.arange(count))
+    d.shrink_to_fit()
+    assert shown[-1] == count - 1
+    del shown
+    d.shrink_to_fit()
+    assert d.bytes_held == empty
+
+
+def test_a_kernels_view_keeps_the_memory():
+    with new() as d:
+        d.insert([4, 5])
+        view = d.kernel_view()
+    assert (len(bytes(view)), view.owner.read().tolist()) == (128, [4, 5])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex64"])
@@ -165,6 +225,57 @@ def test_a_push_holds_the_dictionary_and_its_columns():
         with pytest.raises(gpuvec.Error, match="a push is open"):
             d.insert(3)
         assert d.find(2) == 1
+        d.remove(1)
+        assert (d.find(2), sink.sync(), len(values)) == (0, 0, 1)
         d.clear()
         assert (sink.sync(), len(d), len(values)) == (0, 0, 0)
     assert d.insert(2) == 0
+
+
+@on_driver
+def test_columns_do_not_move_without_their_dictionary():
+    d, values = new(), gpuvec.Array("int64", device=DEVICE)
+    d.insert([1, 2])
+    values.append([10, 20])
+    mask = np.array([False, True])
+    with d.push(), pytest.raises(gpuvec.Error, match="a push is open"):
+        native.keep_columns((handle_of(values), dictionary_handle(d)), mask.ctypes.data, 2, ())
+    assert values.read().tolist() == [10, 20]
+
+
+@on_gpu
+@pytest.mark.parametrize("change", ["insert", "remove", "reserve", "shrink_to_fit", "clear"])
+def test_a_change_lets_replays_of_a_find_end_first(change):
+    torch = pytest.importorskip("torch")
+    d, keys = new(), torch.arange(100_000, device=DEVICE)
+    rows, wrong, graph = d.insert(keys), keys.new_zeros(()), torch.cuda.CUDAGraph()
+    arguments = {"insert": [-1 - torch.arange(1 << 22, device=DEVICE)], "remove": [keys]}
+    d.reserve(1 << 20)
+    wrong += (d.find(keys) != rows).sum()
+    with torch.cuda.graph(graph):
+        for _ in range(20):
+            wrong += (d.find(keys) != rows).sum()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(100):
+            graph.replay()
+    getattr(d, change)(*{**arguments, "reserve": [1 << 24]}.get(change, []))
+    torch.cuda.synchronize()
+    assert wrong.item() == 0
+
+
+@on_gpu
+def test_a_removal_in_a_push_may_be_captured():
+    torch = pytest.importorskip("torch")
+    d, values = new(), gpuvec.Array("int64", device=DEVICE)
+    d.insert(np.arange(100))
+    values.append(-np.arange(100))
+    gone, graph = torch.arange(10, device=DEVICE), torch.cuda.CUDAGraph()
+    with d.push(values):
+        with torch.cuda.graph(graph):
+            d.remove(gone)
+            gone += 10
+        for _ in range(7):
+            graph.replay()
+    assert sorted(d.keys.read()) == list(range(70, 100))
+    assert (values.read() == -d.keys.read()).all()
