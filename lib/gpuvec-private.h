@@ -44,6 +44,12 @@ gpuvec_status gpuvec_private_grow_exactly(gpuvec *v, size_t count, gpuvec_stream
  */
 gpuvec_status gpuvec_private_keep_columns(gpuvec *const *columns, size_t count,
                                           const unsigned char *mask, gpuvec_stream stream);
+/* The same, where the last of the columns is the dictionary's keys. */
+gpuvec_status gpuvec_private_dict_keep_columns(gpuvec_dict *d, gpuvec *const *columns, size_t count,
+                                               const unsigned char *mask, gpuvec_stream stream);
+
+/* gpuvec_dict_shrink_to_fit() at rest. The keys keep the memory that they have for `rows` rows. */
+gpuvec_status gpuvec_private_dict_shrink(gpuvec_dict *d, size_t rows, gpuvec_stream stream);
 
 /*
  * Names a function that makes a framework free the memory that it keeps idle on the device `index`.

@@ -8,6 +8,7 @@ bench_sources += \
 	tests/bench/contacts.cu \
 	tests/bench/cpu.cu \
 	tests/bench/dict.cu \
+	tests/bench/dict-stream.cu \
 	tests/bench/grow.cu \
 	tests/bench/managed.cu \
 	tests/bench/matrix.cu \
@@ -15,7 +16,7 @@ bench_sources += \
 	tests/bench/pairs.cu \
 	tests/bench/push.cu \
 	tests/bench/sleep.cu
-EXTRA_DIST += tests/bench/cuco.cuh tests/bench/openmp.c
+EXTRA_DIST += tests/bench/cuco.cuh tests/bench/keys.cuh tests/bench/openmp.c
 
 if HAVE_CUDA
 EXTRA_PROGRAMS += tests/bench/bench
@@ -27,9 +28,11 @@ tests_bench_bench_LDADD = tests/bench/openmp.o $(command_libs) $(CUDART_LIBS) -l
 bench_objects = $(bench_sources:.cu=.$(OBJEXT))
 $(bench_objects): $(public_headers) tests/bench/bench.cuh examples/contacts.cuh examples/pairs.cuh
 
-tests/bench/dict.o: tests/bench/dict.cu tests/bench/cuco.cuh
+tests/bench/dict.o: tests/bench/dict.cu
+tests/bench/dict-stream.o: tests/bench/dict-stream.cu
+tests/bench/dict.o tests/bench/dict-stream.o: tests/bench/cuco.cuh tests/bench/keys.cuh
 	$(AM_V_NVCC)$(nvcc) $(CUDA_TEST_GENCODE) --extended-lambda --expt-relaxed-constexpr \
-		$(CUCO_FLAGS) -Xcompiler -fPIC -I$(srcdir)/src -c $(srcdir)/tests/bench/dict.cu -o $@
+		$(CUCO_FLAGS) -Xcompiler -fPIC -I$(srcdir)/src -c $(srcdir)/$(@:.o=.cu) -o $@
 
 # By a rule of its own, so that the user's CFLAGS cannot weaken the peer.
 tests/bench/openmp.o: tests/bench/openmp.c lib/include/gpuvec.h $(bench_objects)

@@ -219,8 +219,10 @@ static PyObject *conclude(unsigned flags, struct gv_call *call, gpuvec_status st
 
     if (call->mark)
         gv_keep_until(call->array->device, call->mark, call->object);
-    if (call->replaced_rows && call->array->on_change)
-        tell_of_change(call->array->on_change);
+    for (size_t i = 0; i < call->handle_count && call->replaced_rows; i++) {
+        if (call->handles[i]->array->on_change)
+            tell_of_change(call->handles[i]->array->on_change);
+    }
     if (status && !PyErr_Occurred())
         Py_DecRef(PyObject_CallFunction(fail, "iy", call->value_error ? 0 : (int)status,
                                         call->complaint ? call->complaint : gpuvec_last_error()));

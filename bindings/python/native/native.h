@@ -151,6 +151,9 @@ void gv_lock_give(struct gv_lock *lock);
 /* module.c, with the GIL. On false an exception is set. Either way the caller drops the owner. */
 bool gv_current_streams(int index, struct gv_streams *streams);
 
+/* rows.c: the most rows that any view shows. */
+size_t gv_rows_viewed(const struct gv_array *array);
+
 /* streams.c */
 bool gv_captured(gpuvec_device *device, gpuvec_stream stream);
 bool gv_capturing(gpuvec_device *device, gpuvec_stream own, const struct gv_streams *streams);

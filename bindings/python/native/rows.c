@@ -61,18 +61,24 @@ static gpuvec_status read_rows(struct gv_call *call, gpuvec *v, void *host, size
     return gpuvec_read(v, first, call->result, host, GV_LEGACY);
 }
 
-/* Keeps the memory of the rows that views show, by raising the size to them during the shrink. */
-static gpuvec_status shrink(const struct gv_array *array, gpuvec *v)
+size_t gv_rows_viewed(const struct gv_array *array)
 {
-    size_t size = gpuvec_size(v), kept = size;
     const struct gv_handle *handle;
-    gpuvec_status status;
+    size_t rows = 0;
 
     gv_guard();
     LIST_FOREACH (handle, &array->open, link)
-        kept = gv_max(kept, gv_min(handle->rows, gpuvec_capacity(v)));
+        rows = gv_max(rows, handle->rows);
     gv_unguard();
-    status = kept > size ? gpuvec_set_size(v, kept) : GPUVEC_OK;
+    return rows;
+}
+
+/* Keeps the memory of the rows that views show, by raising the size to them during the shrink. */
+static gpuvec_status shrink(const struct gv_array *array, gpuvec *v)
+{
+    size_t size = gpuvec_size(v), kept = gv_min(gv_rows_viewed(array), gpuvec_capacity(v));
+    gpuvec_status status = kept > size ? gpuvec_set_size(v, kept) : GPUVEC_OK;
+
     if (!status)
         status = gpuvec_shrink_to_fit(v, GV_LEGACY);
     if (gpuvec_size(v) != size)

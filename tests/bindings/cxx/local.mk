@@ -1,5 +1,6 @@
-installed_tests += tests/bindings/cxx/test_cxx.py
+installed_tests += tests/bindings/cxx/test_cxx.py tests/bindings/cxx/test_dictionary.py
 EXTRA_DIST += \
+	tests/bindings/cxx/dictionary.cpp \
 	tests/bindings/cxx/driver.hpp \
 	tests/bindings/cxx/expect.hpp \
 	tests/bindings/cxx/program.hpp \

@@ -32,9 +32,11 @@ template <class Thing> __device__ void push_all_ways(gpuvec_sink sink, const Thi
 extern "C" __global__ void kernel(gpuvec_sink sink, gpuvec_dict_sink dictionary)
 {
     ITEM things[2] = {};
+    int pair[2] = {};
 
-    if (gpuvec_find(dictionary, things) == gpuvec_insert(dictionary, things[0]))
-        gpuvec_insert(dictionary, things, [=](size_t) { gpuvec_sink_size(dictionary); });
+    if (gpuvec_find(dictionary, pair) == gpuvec_insert(dictionary, pair[0]))
+        gpuvec_insert(dictionary, pair, [=](size_t) { gpuvec_sink_size(dictionary); });
+    gpuvec_find(gpuvec_dict_view{dictionary}, pair);
 
     push_all_ways(sink, things);
     if (gpuvec_claim_index(sink, 1) != GPUVEC_REFUSED && gpuvec_claim_ordered(sink, 1))
