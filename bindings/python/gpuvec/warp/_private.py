@@ -13,6 +13,8 @@ import inspect
 from types import FrameType
 from typing import Any
 
+import warp as wp
+
 # The field of a table's Rows that is true in a backward pass.
 BACKWARD = "gpuvec_backward"
 
@@ -62,7 +64,7 @@ def mark_struct_on_tape() -> None:
     It reaches the rows that a program has copied into a struct of its own.
     """
     calls = [call for call in _calls_in_warp() if call.f_code.co_name == "get_adjoint"]
-    if calls:
+    if calls and wp.types.is_struct(calls[-1].f_locals["a"]):
         mark_in_backward_passes(calls[-1].f_locals["a"])
 
 

@@ -70,6 +70,14 @@ def weigh(x: wp.array[float], y: wp.array[float], rows: Numbers.Rows):
         wp.atomic_add(y, 0, x[0] * float(wp.abs(rows.number[wp.tid()])))
 
 
+@wp.kernel
+def weigh_a_buffer(
+    x: wp.array[float], y: wp.array[float], count: wp.array[int], numbers: wp.array[int]
+):
+    if wp.tid() < count[0]:
+        wp.atomic_add(y, 0, x[0] * float(wp.abs(numbers[wp.tid()])))
+
+
 @deterministic
 def take_slots(out: Numbers.Rows, counter: wp.array[int], slots: wp.array[int]):
     push_one(out, wp.tid())
@@ -142,8 +150,9 @@ def test_a_backward_pass_reads_the_rows():
     wp.launch(square, COUNT, [x, y, table.rows])
     with wp.Tape() as tape:
         wp.launch(weigh, 3 * COUNT, [x, loss, table.rows])
+        wp.launch(weigh_a_buffer, 3 * COUNT, [x, loss, table.count, table.number])
     tape.backward(loss)
-    assert x.grad.numpy()[0] == COUNT * (COUNT - 1)
+    assert x.grad.numpy()[0] == 2 * COUNT * (COUNT - 1)
 
 
 @pytest.mark.parametrize("captured", [False, True])
