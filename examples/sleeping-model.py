@@ -14,13 +14,8 @@ def main() -> int:
         model = torch.nn.Sequential(*(torch.nn.Linear(4096, 4096, device="cuda") for _ in range(8)))
         x = torch.randn(64, 4096, device="cuda")
 
-    # Warm up outside the pool and on the capture's stream, so that cuBLAS's workspace, which all
-    # models share, never sleeps with this one.
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        model(x)
-    with torch.cuda.graph(graph, pool=pool.id, stream=stream):
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, pool=pool.id):
         y = model(x)
     graph.replay()
     before = y.cpu()

@@ -50,7 +50,7 @@ def main() -> int:
     torch.manual_seed(0)
     picture = draw_picture()
     splats = Parameters(seeds(picture, 100, 0.15))
-    optimizer = splats.track(torch.optim.Adam(splats.parameters(), lr=0.005))
+    optimizer = torch.optim.Adam(splats.parameters(), lr=0.005)
     errors = []
     for round_ in range(ROUNDS):
         if round_:

@@ -2,7 +2,8 @@
 """For PyTorch: modules that grow, scratch for graphs, safe views, and tensors that can sleep."""
 
 from .._core import _torch_load
-from ._modules import Embedding, Parameters
+from ._embedding import Embedding
+from ._parameters import Parameters
 from ._pool import Pool
 from ._view import view
 from ._workspace import Workspace

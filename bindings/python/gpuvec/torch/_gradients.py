@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: MIT
 """Keeps autograd right for a parameter whose rows change while graphs that use it are alive.
 
-A graph ends in the parameter's accumulator, a node that has the parameter's shape for good. So each
-change retires that node, and later graphs get a new one. What reaches a retired node is padded for
-the rows that have come since, or is an error if rows have gone.
+A graph ends in the parameter's accumulator, a node that has the parameter's shape for good. So a
+change retires that node, and later graphs get a new one. A gradient that reaches a retired node is
+padded for the rows that have come since, or is an error if the rows have been renumbered.
+
+autograd.grad() and backward(inputs=) look only for the newest node. So while a retired one is
+alive, the parameter has a subclass through which those two calls learn of the others.
 """
 
 from __future__ import annotations
@@ -12,82 +15,212 @@ import weakref
 from typing import Any
 
 import torch
-from torch.autograd.graph import get_gradient_edge
+from torch.autograd.graph import GradientEdge, get_gradient_edge
+from torch.nn import Parameter
+
+from . import _private
+from ._storage import resized
+
+_RECEIVER = "gpuvec"  # its key in a node's metadata
+_calls: list[Any] = []  # those of the two that are under way, and know of the retired nodes
 
 
-class Numbering:
+class Graphs:
+    """What one module knows of the graphs that use its parameters."""
+
+    def __init__(self, lock: Any) -> None:
+        self._lock = lock
+        self.changes_classes = True  # or else those two calls raise an error
+        self._numbering = _Numbering()
+        self._older: weakref.WeakValueDictionary[int, _Older] = weakref.WeakValueDictionary()
+
+    def retire(self, parameter: torch.Tensor) -> None:
+        """To be called just before the parameter's shape, type or numbering changes."""
+        # Whatever has saved the tensor itself would see other rows.
+        torch.autograd.graph.increment_version(parameter)
+        if not isinstance(parameter, Parameter) or parameter.is_inference():
+            return
+        if not (parameter.is_floating_point() or parameter.is_complex()):
+            return
+        torch.clear_autocast_cache()  # It has a copy of the old rows.
+        alive = weakref.ref(self.receiver_of(parameter))
+        if (receiver := alive()) is None:
+            return
+        older = self._older.get(id(parameter)) or _Older(parameter)
+        receiver.older = self._older[id(parameter)] = older
+        self.show_classes(True)
+        # PyTorch lets go of an accumulator only when the parameter's type changes.
+        data = parameter.data
+        other = torch.float32 if data.dtype == torch.float64 else torch.float64
+        try:
+            parameter.data = data.new_empty(0, dtype=other)
+        finally:
+            parameter.data = data
+
+    def end(self) -> None:
+        """Makes a gradient an error for all graphs that are retired: their rows are others now."""
+        self._numbering.ended = True
+        self._numbering = _Numbering()
+
+    def receiver_of(self, parameter: torch.Tensor) -> _Receiver:
+        """The hook of the parameter's accumulator, which lives as long as a graph ends there."""
+        trains = parameter.requires_grad  # A frozen parameter may still have graphs from before.
+        try:
+            node = get_gradient_edge(parameter.requires_grad_()).node
+        finally:
+            parameter.requires_grad = trains
+        if _RECEIVER not in node.metadata:
+            receiver = _Receiver(parameter, self._numbering, self._lock)
+            node.register_prehook(receiver)
+            node.metadata[_RECEIVER] = receiver
+        receiver = node.metadata[_RECEIVER]
+        receiver.numbering = self._numbering
+        return receiver
+
+    def show_classes(self, shown: bool) -> None:
+        """Hides the subclass for an optimizer's step, which would take its slowest way for it."""
+        kind = ChangedParameter if shown and self.changes_classes else Parameter
+        for older in list(self._older.values()):
+            _give_class(older.parameter, kind)
+
+
+class _Numbering:
     """Lasts for as long as a module's rows keep their numbers."""
 
     ended = False
 
 
-def resized(sparse: torch.Tensor, rows: int, mask: torch.Tensor | None = None) -> torch.Tensor:
-    """A sparse tensor with more rows, or with those that a mask keeps."""
-    indices, values = sparse._indices(), sparse._values()
-    if mask is not None:
-        kept = mask[indices[0]]
-        indices, values = indices[:, kept], values[kept]
-        indices[0] = mask.cumsum(0)[indices[0]] - 1
-    return torch.sparse_coo_tensor(
-        indices, values, (rows, *sparse.shape[1:]), check_invariants=False
-    )
+class _Receiver:
+    """Does an accumulator's work in its place, under the module's lock."""
 
+    older: _Older | None = None  # once the accumulator is retired
 
-class _Retired:
-    """The hook of a retired accumulator, which lives as long as the graphs that end there."""
+    def __init__(self, parameter: torch.Tensor, numbering: _Numbering, lock: Any) -> None:
+        self.parameter, self.numbering, self._lock = parameter, numbering, lock
 
-    def __init__(self, parameter: torch.Tensor, numbering: Numbering) -> None:
-        self._parameter, self._numbering = parameter, numbering
-
-    def __call__(self, gradients: tuple[Any, ...]) -> tuple[None]:
-        (gradient,), parameter = gradients, self._parameter
-        if self._numbering.ended:
-            raise RuntimeError("rows of a parameter were removed or loaded before this backward()")
-        if gradient is not None:
-            if gradient.is_sparse:
-                gradient = resized(gradient, len(parameter))
-            else:
-                added = gradient.new_zeros(len(parameter) - len(gradient), *gradient.shape[1:])
-                gradient = torch.cat([gradient, added])
-            earlier = parameter.grad
-            if earlier is not None:  # PyTorch adds a sparse tensor to a dense one, and not back
-                gradient = gradient + earlier if earlier.is_sparse else earlier + gradient
-            parameter.grad = gradient
+    def __call__(self, gradients: tuple[Any, ...]) -> tuple[None] | None:
+        parameter = self.parameter
+        with self._lock:
+            if self.older is None and _private.has_accumulation_hooks(parameter):
+                return None  # Only PyTorch can call those.
+            if gradients[0] is not None and parameter.requires_grad:
+                parameter.grad = _sum(parameter.grad, self.padded(gradients[0]))
         return (None,)
 
+    def padded(self, gradient: torch.Tensor) -> torch.Tensor:
+        """The gradient for the rows that there are now."""
+        hooks = [h for h in _private.gradient_hooks(self.parameter) if not isinstance(h, _Guard)]
+        if self.numbering.ended:
+            raise RuntimeError(
+                "rows of a parameter were removed, loaded or left behind by "
+                "DistributedDataParallel between the forward pass and this gradient"
+            )
+        if self.older is not None and (hooks or _private.has_accumulation_hooks(self.parameter)):
+            raise RuntimeError(
+                "a parameter has grown since a use of it in this graph, so its hooks would see the "
+                "gradient in parts; add all rows before the first use, or work on `grad` afterwards"
+            )
+        return resized(gradient, len(self.parameter)).to(self.parameter)
 
-def _refuse_partial_gradient(parameter: torch.Tensor) -> None:
-    """autograd.grad() would leave out the uses that end in a retired accumulator."""
-    try:
-        torch._C._will_engine_execute_node(get_gradient_edge(parameter).node)
-    except RuntimeError:
+
+def _sum(one: torch.Tensor | None, other: torch.Tensor) -> torch.Tensor:
+    if one is None:
+        return other
+    return other + one if one.is_sparse else one + other  # PyTorch adds sparse to dense, not back
+
+
+class _Older:
+    """Lives as long as any of a parameter's retired accumulators, and marks the parameter."""
+
+    def __init__(self, parameter: torch.Tensor) -> None:
+        self.parameter = parameter
+        weakref.finalize(self, _give_class, parameter, Parameter)
+        if parameter.requires_grad:
+            weakref.finalize(self, parameter.register_hook(_Guard(parameter)).remove)
+
+
+def _give_class(parameter: torch.Tensor, kind: type) -> None:
+    if type(parameter) in (Parameter, ChangedParameter):
+        parameter.__class__ = kind
+
+
+class _Guard:
+    """A hook that stops those two calls if they have not come by way of the subclass."""
+
+    def __init__(self, parameter: torch.Tensor) -> None:
+        self._parameter: Any = weakref.ref(parameter)
+
+    def __call__(self, _: torch.Tensor) -> None:
+        if not _calls and _private.backward_is_partial(self._parameter()):
+            raise RuntimeError(
+                "autograd.grad() and backward(inputs=) cannot follow this parameter, whose rows have "
+                "changed while a graph of it is alive; use backward(), or drop the older graph"
+            )
+
+
+class ChangedParameter(Parameter):
+    """A parameter has this class while a graph is alive that used it before its rows changed."""
+
+    def __new__(cls, *arguments: Any) -> Any:
+        return Parameter(*arguments)  # No graph has used a copy.
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        if function is not torch.autograd.grad and function is not torch.autograd.backward:
+            return _private.call_plainly(function, arguments, options or {})
+        _calls.append(function)
+        try:
+            return (_grad if function is torch.autograd.grad else _backward)(*arguments, **options)
+        finally:
+            _calls.pop()
+
+
+def _backward(outputs: Any, inputs: Any, **options: Any) -> None:
+    """autograd.backward(), which also runs the retired accumulators of its inputs."""
+    if inputs is not None:
+        inputs = (inputs,) if isinstance(inputs, torch.Tensor) else tuple(inputs)
+        inputs += tuple(_retired_edges(outputs, inputs))
+    _private.call_plainly(torch.autograd.backward, (outputs,), {**options, "inputs": inputs})
+
+
+def _retired_edges(outputs: Any, inputs: Any) -> list[GradientEdge]:
+    """The retired accumulators of those inputs in the graph of those outputs."""
+    wanted = {id(tensor) for tensor in inputs}
+    waiting = [out.node if isinstance(out, GradientEdge) else out.grad_fn for out in outputs]
+    seen, found = set(), []
+    while waiting:
+        if (node := waiting.pop()) is None or node in seen:
+            continue
+        seen.add(node)
+        waiting += [following for following, _ in node.next_functions]
+        receiver = None if node.next_functions else node.metadata.get(_RECEIVER)
+        if receiver and receiver.older and id(receiver.parameter) in wanted:
+            found.append(GradientEdge(node, 0))
+    return found
+
+
+def _grad(outputs: Any, inputs: Any, **options: Any) -> tuple[Any, ...]:
+    """autograd.grad(), with the parts that reach retired accumulators added in."""
+    edges = _retired_edges(outputs, inputs)
+    if not edges:
+        return tuple(_private.call_plainly(torch.autograd.grad, (outputs, inputs), options))
+    if options["is_grads_batched"]:
         raise RuntimeError(
-            "torch.autograd.grad() cannot follow a parameter that has grown while a graph of it is "
-            "alive; use backward(), or drop the older graph"
-        ) from None
-
-
-def rebind(parameter: torch.Tensor, data: torch.Tensor, numbering: Numbering) -> None:
-    """Gives a parameter or buffer other rows. `numbering` is that of the rows that it had."""
-    # Whatever has saved the tensor itself would see another shape.
-    torch.autograd.graph.increment_version(parameter)
-    if not parameter.requires_grad:
-        parameter.data = data
-        return
-    torch.clear_autocast_cache()  # It has a copy of the old rows.
-    with torch.inference_mode(False), torch.enable_grad():
-        hook = _Retired(parameter, numbering)
-        node = get_gradient_edge(parameter).node
-        if not node.metadata.setdefault("retired", False):
-            node.register_prehook(hook)
-            node.metadata["retired"] = True
-        # PyTorch lets go of an accumulator only when the parameter's type changes.
-        other = torch.float64 if data.dtype != torch.float64 else torch.float32
-        parameter.data = data.new_empty(0, dtype=other)
-        parameter.data = data
-        alive = weakref.ref(hook)
-        del hook, node
-        if in_use := alive():
-            weak = weakref.ref(parameter)
-            guard = parameter.register_hook(lambda _: _refuse_partial_gradient(weak()))
-            weakref.finalize(in_use, guard.remove)
+            "is_grads_batched cannot follow a parameter that has grown since its use"
+        )
+    lenient = {**options, "allow_unused": True, "materialize_grads": False}
+    parts = _private.call_plainly(torch.autograd.grad, (outputs, (*inputs, *edges)), lenient)
+    gradients = list(parts[: len(inputs)])
+    for edge, part in zip(edges, parts[len(inputs) :]):
+        receiver = edge.node.metadata[_RECEIVER]
+        for place, tensor in enumerate(inputs):
+            if part is not None and tensor is receiver.parameter:
+                gradients[place] = _sum(gradients[place], receiver.padded(part))
+    for place, tensor in enumerate(inputs):
+        if gradients[place] is None and options["materialize_grads"]:
+            gradients[place] = torch.zeros_like(tensor, requires_grad=options["create_graph"])
+        elif gradients[place] is None and not options["allow_unused"]:
+            raise RuntimeError(f"input {place} was not used in the graph; set allow_unused=True")
+    return tuple(gradients)

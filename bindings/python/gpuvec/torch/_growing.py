@@ -1,230 +1,343 @@
 # SPDX-License-Identifier: MIT
-"""A module whose tensors have one row count, and change in place with their optimizers' state."""
+"""A module whose tensors have one row count, and change in place with all that belongs to them."""
 
 from __future__ import annotations
 
-import contextlib
-import weakref
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+import functools
+import threading
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 import torch
+from torch.nn import Parameter
 
-from .._core import _frameworks
-from .._core._array import Array, handle_of
-from .._core._errors import Error
-from .._core._library import native
-from . import _gradients, _optimizers
+from .._core._library import size
+from . import _meta, _optimizers, _private, _ranks
+from ._gradients import ChangedParameter, Graphs
+from ._storage import Column, Snapshots, Storage, picked
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
+# A buffer with no elements, whose shape differs between modules whose rows are in another order.
+# Averaging pairs the tensors of two modules by position, and so fails on it, and mixes no rows up
+# in silence.
+_STAMP = "_gpuvec_row_order"
 
-
-class _Column(NamedTuple):
-    """One tensor that follows the rows: a parameter, a buffer, a gradient or a part of a state."""
-
-    tensor: torch.Tensor
-    array: Array | None  # which holds it, unless it is sparse or its rows hold no numbers
-    give: Callable[[torch.Tensor], None]  # puts another in its place
-    name: str = ""  # of a parameter or buffer
-    start: complex = 0  # of a new row that is not given
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
-class Growing(torch.nn.Module):
-    """The base of Parameters and Embedding.
+def exclusive(method: _Method) -> _Method:
+    """For a method that needs the module to itself."""
 
-    PyTorch replaces tensors freely, as when an optimizer makes or loads its state. So nothing here
-    assumes where a tensor is: each change first copies into an array whatever is not in one.
-    """
+    @functools.wraps(method)
+    def locked(self: Growing, *arguments: Any, **options: Any) -> Any:
+        with self._lock:
+            return method(self, *arguments, **options)
 
-    def __init__(self) -> None:
+    return cast(_Method, locked)
+
+
+def changing(method: _Method) -> _Method:
+    """For one that also makes tensors which must be able to train, whatever the caller's mode."""
+    return exclusive(torch.inference_mode(False)(method))
+
+
+class Growing(_private.Module):
+    """The base of Parameters and Embedding."""
+
+    _version = 2  # of the metadata in a state_dict(), which has had "row_order" since then
+    _max_rows: int | None = None
+    # Stands for the order of the rows. It is 0 at first, and each keep() that drops rows changes it.
+    _order = 0
+    _order_is_known = True  # It is not after loading tensors that came without it.
+    _sharded = False
+    _maybe_wrapped = False
+    _UNSAVED: tuple[str, ...] = ("_lock", "_storage", "_snapshots", "_graphs", "_followers")
+
+    def __init__(self, max_rows: int | None) -> None:
         super().__init__()
-        self._start({})
+        if max_rows is not None and not size(max_rows):
+            raise ValueError("max_rows is 0; None stands for all of the device's memory")
+        self._max_rows = max_rows
+        self._start()
 
     def __len__(self) -> int:
-        return len(next(iter(self._tensors().values())))
+        return int(next(iter(self._tensors().values())).size(0))
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if isinstance(value, Parameter):
+            # fully_shard() puts shards here, and whole copies of them while the module runs.
+            self._sharded |= hasattr(value, "device_mesh")
+            self._claim()
+
+    @exclusive
     def __getstate__(self) -> dict[str, Any]:
-        # A copy tracks the copies of those optimizers that are copied along with it.
-        state = {**super().__getstate__(), "_tracked": list(self._tracked)}
-        return {name: part for name, part in state.items() if name not in ("_arrays", "_numbering")}
+        # A copy knows the copies of those optimizers that are copied along with it.
+        tracked = list(filter(_optimizers.follows, self._followers.optimizers))
+        unchecked = [pair for pair in self._followers.unchecked.items() if pair[0] in tracked]
+        state = {**super().__getstate__(), "_tracked": tracked, "_unchecked": unchecked}
+        return {name: part for name, part in state.items() if name not in self._UNSAVED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        tracked, unchecked = state.pop("_tracked"), state.pop("_unchecked", ())
         super().__setstate__(state)
-        self._start(state["_tracked"])
+        self._start()
+        self._start_rows()
+        self._followers.unchecked.update(unchecked)
+        for optimizer in tracked:
+            self._followers.add(optimizer)
 
     @property
     def bytes_held(self) -> int:
         """With the optimizers' state and spare capacity. PyTorch's own statistics do not count it."""
-        return sum(array.bytes_held for array in self._arrays.values())
+        return sum(array.bytes_held for array in self._storage.arrays)
 
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, *more: Any, **rest: Any
+    ) -> Any:
+        """As for any module."""
+        if not recurse and not torch.compiler.is_compiling():
+            self._maybe_wrapped = True  # DistributedDataParallel asks so, and little else does.
+        return super().named_parameters(prefix, recurse, *more, **rest)
+
+    @exclusive
     def track(self, optimizer: Any) -> Any:
-        """Makes the optimizer's state follow the rows, and returns the optimizer."""
-        _optimizers.check(optimizer)
-        own = set(self.parameters())
-        if not any(own.intersection(group["params"]) for group in optimizer.param_groups):
-            raise ValueError("the optimizer has none of this module's parameters")
-        self._tracked.add(optimizer)
+        """Makes the optimizer's state follow the rows even before its first step, and returns it."""
+        self._claim()
+        self._followers.track(optimizer)
         return optimizer
 
     def keep(self, mask: Any) -> None:
         """Keeps the rows whose bool is True, in order, with their gradients and state. It waits."""
         self._keep(mask, ())
 
-    def _start(self, tracked: Any) -> None:
-        self._tracked = weakref.WeakSet(tracked)
-        self._arrays: dict[int, Array] = {}  # by address
-        self._numbering = _gradients.Numbering()
+    @exclusive
+    def shrink_to_fit(self) -> None:
+        """Waits, and gives back the memory of rows that have gone, and the spare capacity."""
+        for array in self._storage.arrays:
+            array.shrink_to_fit()
+
+    def _start(self) -> None:
+        self._lock = threading.RLock()
+        self._storage, self._snapshots = Storage(self._max_rows), Snapshots()
+        self._graphs = Graphs(self._lock)
+        self._followers = _optimizers.Followers(
+            self._lock, self._graphs, self._snapshots, self._label
+        )
+
+    def _start_rows(self) -> None:
+        """For when all tensors are new: made, copied or loaded."""
+        self._claim()
+        self._stamp()
+        self._followers.loaded_rows = len(self)
+
+    def _claim(self) -> None:
+        tensors = [_meta.unsized(tensor) for tensor in self._tensors().values()]
+        self._followers.claim([tensor for tensor in tensors if isinstance(tensor, Parameter)])
+
+    def _stamp(self) -> None:
+        stamp = torch.empty(0, self._order + 2, device=self._device())
+        if _STAMP not in (buffers := _private.tensors_of(self)[1]):
+            self.register_buffer(_STAMP, stamp, persistent=False)
+        buffers[_STAMP] = stamp
+
+    def _label(self, count: int) -> int | None:
+        """See Followers."""
+        return self._order if self._order_is_known else None
 
     def _tensors(self) -> dict[str, torch.Tensor]:
-        both = {**self._parameters, **self._buffers}
+        parameters, buffers = _private.tensors_of(self)
+        both = {**parameters, **buffers, _STAMP: None}
         return {name: tensor for name, tensor in both.items() if tensor is not None}
 
-    def _places(self) -> Iterator[tuple[torch.Tensor, Callable[..., None], str, complex]]:
-        for name, own in self._tensors().items():
-            gradient = own.grad
-            yield own, lambda data, own=own: _gradients.rebind(own, data, self._numbering), name, 0
-            if gradient is not None:
-                yield gradient, lambda data, own=own: setattr(own, "grad", data), "", 0
-            for optimizer in self._tracked:
-                for state, key, start in _optimizers.state_of(optimizer, own):
-                    yield state[key], lambda data, s=state, k=key: s.update({k: data}), "", start
+    def _device(self) -> torch.device:
+        return next(iter(self._tensors().values())).device
 
-    def _join(self, *, lenient: bool = False) -> list[_Column]:
-        """Gives every dense tensor an array. `lenient` passes over state of another length."""
-        count, columns, arrays = len(self), [], {}
-        device = next(iter(self._tensors().values())).device
-        for tensor, give, name, start in list(self._places()):
-            if (len(tensor), tensor.device) != (count, device):
-                if lenient and not name:
-                    continue
+    def _own_columns(self) -> list[Column]:
+        """Each parameter and buffer stays the same object, and gets other data."""
+        return [
+            Column(name, tensor.detach, functools.partial(setattr, tensor, "data"))
+            for name, tensor in self._tensors().items()
+        ]
+
+    def _columns(self, optimizers: Sequence[Any]) -> list[Column]:
+        """The module's own tensors, and then their gradients and those optimizers' state."""
+        self._check_changeable()
+        self._followers.wait_for_steps()
+        columns = self._own_columns()
+        for name, own in self._tensors().items():
+            if own.is_leaf and own.grad is not None:
+                get, put = (functools.partial(way, own, "grad") for way in (getattr, setattr))
+                columns.append(Column(f"the gradient of {name}", get, put))
+        for optimizer in optimizers:
+            self._followers.settle(optimizer)
+            columns += self._followers.columns(optimizer)
+        count, device = len(self), self._device()
+        for column in columns:
+            if (len(tensor := column.get()), tensor.device) != (count, device):
                 raise ValueError(
-                    f"{name or 'a part of the state'} has {len(tensor)} rows on {tensor.device}, and "
-                    f"the module has {count} on {device}"
+                    f"{column.name} has {len(tensor)} rows on {tensor.device}, and the module has "
+                    f"{count} on {device}"
                 )
-            needs_array = not tensor.is_sparse and all(tensor.shape[1:])
-            array = self._arrays.pop(tensor.data_ptr(), None) if needs_array else None
-            if needs_array and not (array is not None and _shows(tensor, array)):
-                array = Array(tensor.dtype, tensor.shape[1:], device=device)
-                array.append(tensor)
-                if name:
-                    tensor.data = _view(array)
-                else:
-                    give(tensor := _view(array))
-            if array is not None:
-                arrays[native.address(handle_of(array))] = array
-            columns.append(_Column(tensor, array, give, name, start))
-        if not arrays:
-            raise ValueError("the module's rows hold no numbers")
-        self._arrays = arrays
         return columns
 
-    def _append(self, rows: Mapping[str, Any], count: int, *, lenient: bool = False) -> None:
-        """Tensors that are not named start as zeros."""
-        before, columns = len(self), self._join(lenient=lenient)
-        arrays = [column.array for column in columns if column.array is not None]
-        changed = []
-        try:
-            for _, array, _, name, start in columns:
-                if array is not None and name in rows:
-                    array.append(rows[name])
-                elif array is not None:
-                    array.resize(before + count)
-                    if start:
-                        _view(array)[before:] = start
-            changed = [_changed(column, before + count) for column in columns]
-            _hand_out(columns, changed)
-        except BaseException:
-            if changed:  # Ctrl-C has come too late.
-                _hand_out(columns, changed)
-                raise
-            for array in arrays:
-                array.truncate(before)
-            with contextlib.suppress(Error):
-                for array in arrays:
-                    array.shrink_to_fit()
-            raise
-
-    def _keep(self, mask: Any, dictionary: tuple[Any, ...], *, lenient: bool = False) -> None:
-        """A dictionary's handle, if there is one, loses the same rows."""
-        before, columns = len(self), self._join(lenient=lenient)
-        device = columns[0].tensor.device
-        mask = torch.as_tensor(
-            mask, device=device, dtype=None if before else torch.bool
-        ).contiguous()
-        if mask.dtype != torch.bool or mask.shape != (before,):
-            raise ValueError(
-                f"a mask of {mask.dtype} and shape {tuple(mask.shape)} is not {before} bools"
+    def _check_changeable(self) -> None:
+        parameters = [p for p in _private.tensors_of(self)[0].values() if p is not None]
+        if self._sharded or not self._tensors() or any(map(_private.is_flattened, parameters)):
+            raise RuntimeError("the rows of a module that FSDP has sharded cannot change")
+        if any(tensor.is_meta for tensor in self._tensors().values()):
+            raise RuntimeError("the module is on the meta device; load it, or call to_empty()")
+        if any(type(parameter) not in (Parameter, ChangedParameter) for parameter in parameters):
+            raise RuntimeError(
+                "the rows cannot change while other tensors stand in for the module's parameters, "
+                "as they do under torch.func and torch.export"
             )
-        if dictionary and mask.untyped_storage().data_ptr() in self._arrays:
-            mask = mask.clone()  # The dictionary reads it after the columns have moved.
-        handles = [handle_of(column.array) for column in columns if column.array is not None]
-        # Sparse tensors need memory of PyTorch's, so they come first.
-        sparse = [c.tensor.is_sparse and _changed(c, int(mask.sum()), mask) for c in columns]
-        streams = (_frameworks.torch_stream(torch, device.index),) if mask.is_cuda else ()
-        numbering = self._numbering
+        self._claim()
 
-        def follow() -> None:
-            if (kept := native.size(handles[0])) != before:
-                numbering.ended = True
-                changed = [
-                    s if c.tensor.is_sparse else _changed(c, kept) for c, s in zip(columns, sparse)
-                ]
-                _hand_out(columns, changed)
-                self._numbering = _gradients.Numbering()
+    def _wrappers(self) -> list[Any]:
+        """The instances of DistributedDataParallel around the module."""
+        return _ranks.wrappers_of(self._followers.parameters) if self._maybe_wrapped else []
 
-        try:
-            native.keep_columns((*handles, *dictionary), mask.data_ptr(), before, streams)
-            follow()
-        except BaseException:
-            follow()  # Ctrl-C may have come after the rows had moved.
-            raise
+    def _leave_graphs(self, *, renumbered: bool) -> None:
+        """To be called just before the tensors change. Doing it twice does no harm."""
+        for tensor in self._tensors().values():
+            self._graphs.retire(tensor)
+        wrappers = self._wrappers()
+        for wrapper in wrappers:
+            wrapper.register_forward_pre_hook(_ranks.refuse_stale_wrapper)
+        if renumbered or wrappers:
+            self._graphs.end()
+        if self._maybe_wrapped:
+            self._maybe_wrapped = False
 
-    def _apply(self, fn: Any, recurse: bool = True) -> Self:
-        super()._apply(fn, recurse)
-        for optimizer in self._tracked:
-            for own in self._tensors().values():
-                _optimizers.follow(optimizer, own)
-        self._join(lenient=True)
-        return self
+    def _hand_out(
+        self,
+        columns: list[Column],
+        optimizers: list[Any],
+        tensors: list[torch.Tensor],
+        *,
+        renumbered: bool,
+    ) -> None:
+        self._leave_graphs(renumbered=renumbered)
+        self._followers.outdate(optimizers)
+        for column, tensor in zip(columns, tensors):
+            column.put(tensor)
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *more: Any) -> None:
-        own = self._tensors()
-        found = {name: state_dict.get(prefix + name) for name in own}
-        shapes: list[Any] = [getattr(tensor, "shape", ()) for tensor in found.values()]
-        fit = all(shape and shape[1:] == t.shape[1:] for shape, t in zip(shapes, own.values()))
-        # Otherwise PyTorch says which tensor is missing or does not fit.
-        if fit and len({shape[0] for shape in shapes}) == 1:
-            self._resize(shapes[0][0])
-        super()._load_from_state_dict(state_dict, prefix, *more)
+    @changing
+    def _append(self, rows: Mapping[str, Any], count: int) -> None:
+        """Tensors that are not named start as zeros."""
+        optimizers = list(self._followers.optimizers)
+        columns = self._columns(optimizers)
+        finish = functools.partial(self._hand_out, columns, optimizers, renumbered=False)
+        self._storage.resize(columns, len(self) + count, rows, finish)
 
-    def _resize(self, count: int) -> None:
-        """An optimizer may have loaded its state first, and then has another length already."""
-        if count > len(self):
-            self._append({}, count - len(self), lenient=True)
-        elif count < len(self):
-            self._keep(torch.arange(len(self)) < count, (), lenient=True)
+    @changing
+    def _keep(self, mask: Any, handles: Sequence[Any]) -> None:
+        """The `handles`, of the C module, lose the same rows."""
+        optimizers = list(self._followers.optimizers)
+        columns, mask = self._columns(optimizers), _as_mask(mask, len(self), self._device())
+        if mask.all():
+            return
+        order = _order_after(self._order, mask)
+
+        def finish(tensors: list[torch.Tensor]) -> None:
+            self._hand_out(columns, optimizers, tensors, renumbered=True)
+            self._order, self._order_is_known, self._followers.loaded_rows = order, True, None
+            self._stamp()
+
+        self._snapshots.separate()
+        self._storage.keep(columns, mask, handles, finish)
+
+    @changing
+    def _convert(self, conversion: _private.Conversion, as_usual: Callable[..., Any]) -> None:
+        """All tensors are converted before any is replaced, so that a failure changes nothing."""
+        trial = conversion(torch.empty(1, device=self._device())) if self._tensors() else None
+        if trial is not None and trial.is_cpu and trial.is_shared():
+            raise RuntimeError("rows that grow cannot be in shared memory; share a state_dict()")
+        own = [*self._tensors().values()]
+        own += [tensor.grad for tensor in own if tensor.is_leaf and tensor.grad is not None]
+        with torch.no_grad():
+            converted = {id(tensor): conversion(tensor) for tensor in own}
+        if all(converted[id(tensor)] is tensor for tensor in own):
+            return
+        self._claim()
+        states = self._followers.converted(converted)
+        self._leave_graphs(renumbered=False)
+        as_usual(lambda tensor: converted.get(id(tensor), tensor))
+        for state, key, tensor in states:
+            state[key] = tensor
+        self._claim()
+        self._stamp()
+
+    @exclusive
+    def _save(self, tensors: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
+        for name, own in self._tensors().items():
+            if tensors.get(name, own) is not own and not self._sharded:
+                self._snapshots.add(tensors[name])
+        if self._order_is_known:
+            metadata["row_order"] = self._order
+        return tensors
+
+    def _make_way(self, count: int, sources: torch.Tensor | None, label: int | None) -> None:
+        """Makes it ready for a load of `count` rows with that label.
+
+        `sources` has the present row of each, or -1. It is None if rows keep their numbers.
+        """
+        followers, before = self._followers, len(self)
+        optimizers = [
+            optimizer
+            for optimizer in followers.optimizers
+            if not followers.awaits(optimizer, count, label) and followers.belongs(optimizer)
+        ]
+        if sources is None and count == before:
+            return
+        columns, renumbered = self._columns(optimizers), sources is not None or count < before
+        if renumbered:
+            self._snapshots.separate()
+        # What the load does not overwrite moves with its row.
+        loaded = set(self._tensors()) - _private.unsaved_buffers(self)
+        moving = [c for c in columns if sources is not None and c.name not in loaded]
+        moved = [picked(column.get(), sources, column.start) for column in moving]
+        staying = [column for column in columns if column not in moving]
+
+        def finish(tensors: list[torch.Tensor]) -> None:
+            if count == before and self._wrappers():  # They need the accumulators that they have.
+                followers.outdate(optimizers)
+                for column, tensor in zip(moving, moved):
+                    column.put(tensor)
+            else:
+                self._hand_out(staying + moving, optimizers, tensors + moved, renumbered=renumbered)
+
+        self._storage.resize(staying, count, {}, finish)
+
+    def _load_rows(
+        self, loading: _private.Loading, as_usual: Callable[..., Any], same: bool
+    ) -> None:
+        """The load itself, after _make_way(). `same` says whether rows keep their numbers."""
+        if loading.assigns:  # The caller's own objects must not change with the module's rows.
+            names = [loading.prefix + name for name in self._tensors()]
+            aliases = {n: loading.tensors[n].detach() for n in names if n in loading.tensors}
+            loading = loading._replace(tensors={**loading.tensors, **aliases})
+        as_usual(loading)
+        order = loading.metadata.get("row_order")
+        self._order_is_known = order is not None
+        if order is not None or not same:
+            self._order = zlib.crc32(b"?", self._order) if order is None else order
+        self._start_rows()
 
 
-def _view(array: Array) -> torch.Tensor:
-    with torch.inference_mode(False):
-        return torch.from_dlpack(array)
+def _as_mask(mask: Any, count: int, device: torch.device) -> torch.Tensor:
+    mask = torch.as_tensor(mask, device=device, dtype=None if count else torch.bool)
+    if mask.dtype != torch.bool or mask.shape not in ((count,), (count, 1)):
+        raise ValueError(
+            f"a mask of {mask.dtype} and shape {tuple(mask.shape)} is not {count} bools"
+        )
+    return mask.flatten().contiguous()
 
 
-def _shows(tensor: torch.Tensor, array: Array) -> bool:
-    same_bytes = tensor.nbytes == len(tensor) * native.row_bytes(handle_of(array))
-    return tensor.shape == array.shape and tensor.is_contiguous() and same_bytes
-
-
-def _changed(column: _Column, count: int, mask: torch.Tensor | None = None) -> torch.Tensor:
-    if column.array is not None:
-        return _view(column.array)
-    if column.tensor.is_sparse:
-        return _gradients.resized(column.tensor, count, mask)
-    with torch.inference_mode(False):
-        return column.tensor.new_empty(count, *column.tensor.shape[1:])
-
-
-def _hand_out(columns: list[_Column], changed: list[Any]) -> None:
-    for column, tensor in zip(columns, changed):
-        column.give(tensor)
+def _order_after(order: int, mask: torch.Tensor) -> int:
+    """A checksum of the mask's sums by rows and columns, which need next to no memory."""
+    whole = len(mask) // 1024 * 1024
+    grid = mask[:whole].view(torch.uint8).view(-1, 1024)
+    sums = [grid.sum(axis, dtype=torch.uint8) for axis in (0, 1)]
+    return zlib.crc32(torch.cat([*sums, mask[whole:]]).cpu().numpy().tobytes(), order)

@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import functools
 import weakref
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._core import _frameworks, _library
 from .._core._array import Array, handle_of
 from .._core._errors import Status, error
 from .._core._library import native
+from . import _cublas
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -67,6 +69,7 @@ class Pool:
             raise ValueError("a Pool needs a GPU, as PyTorch has no pluggable allocator on the CPU")
         self._index = max(index, 0)
         self._state = Array("uint8", device=self._index, max_rows=1)  # see native/pool.c
+        self._awake: set[int] = set()  # the segments that suspend() has left out
         with torch.cuda.device(self._index):
             self._pools = [torch.cuda.MemPool(_allocator())]  # in a list, for _drop() to empty
         weakref.finalize(self, _drop, self._pools, self._state).atexit = False
@@ -74,6 +77,7 @@ class Pool:
     @property
     def id(self) -> tuple[int, int]:
         """For torch.cuda.graph(graph, pool=pool.id), which puts the graph's own tensors here."""
+        self._prepare()
         return self._pools[0].id
 
     @property
@@ -90,9 +94,7 @@ class Pool:
         self._check_left()
         if self.suspended:
             raise error(Status.INVALID, "the pool is suspended; call resume() first")
-        streams = _frameworks.current_streams(self._index)
-        if not _blocks and not native.capturing(handle_of(self._state), streams):
-            self._prepare()
+        self._prepare()
         with contextlib.ExitStack() as block:
             block.enter_context(torch.cuda.use_mem_pool(self._pools[0], self._index))
             _blocks[id(self)] = block.pop_all()
@@ -109,11 +111,13 @@ class Pool:
         zeros. If it fails, the pool stays awake.
         """
         self._check_left()
-        self._on_segments(native.pool_switch, False, keep=keep)
+        if not self.suspended:
+            self._awake = _cublas.segments_with_workspaces(self._index, self._pools[0].snapshot())
+        self._on_segments(native.pool_switch, False, keep=keep, but=self._awake)
 
     def resume(self) -> None:
         """Brings every tensor back at its address. If it fails, the pool stays asleep and whole."""
-        self._on_segments(native.pool_switch, True)
+        self._on_segments(native.pool_switch, True, but=self._awake)
 
     def grant(self, device: Any) -> None:
         """Lets another GPU use the tensors, present and future, of all pools on this pool's GPU.
@@ -127,17 +131,19 @@ class Pool:
             raise error(Status.INVALID, "the pool is in use; leave its `with` block first")
 
     def _prepare(self) -> None:
+        streams = _frameworks.current_streams(self._index)
+        if _blocks or native.capturing(handle_of(self._state), streams):
+            return
         # Within a pool, PyTorch does not empty its cache when memory runs out.
         idle = torch.cuda.memory_reserved(self._index) - torch.cuda.memory_allocated(self._index)
         if idle > torch.cuda.mem_get_info(self._index)[0]:
             _frameworks.empty_caches(self._index)
-        # A stream's first product makes the workspaces of cuBLAS, which all later ones share. They
-        # must not go to sleep with this pool.
-        square = torch.ones(16, 16, device=f"cuda:{self._index}")
-        torch.addmm(square[0], square, square @ square)
+        _cublas.warm_up(self._index)
 
-    def _on_segments(self, operation: Any, *arguments: object, keep: bool = True) -> int:
-        found = self._pools[0].snapshot()
+    def _on_segments(
+        self, operation: Any, *arguments: object, keep: bool = True, but: Container[int] = ()
+    ) -> int:
+        found = [facts for facts in self._pools[0].snapshot() if facts["address"] not in but]
         rows = [(facts["address"], bool(keep) and facts["active_size"] > 0) for facts in found]
         table = np.array(rows, np.uint64)
         return int(operation(handle_of(self._state), table.ctypes.data, len(rows), *arguments))

@@ -7,7 +7,7 @@ import io
 import pytest
 import torch
 from gpuvec.torch import Embedding
-from support import DEVICE, on_cpu
+from support import DEVICE, on_gpu
 from torch import optim
 
 IDS = torch.tensor([-(2**63), -1, 0, 2**63 - 1, *range(1 << 40, (1 << 40) + 36)], device=DEVICE)
@@ -49,13 +49,103 @@ def test_training_is_that_of_a_table_of_the_final_size(name):
     assert 0 < len(ours) <= 12
 
 
-def test_new_rows_are_drawn_as_nn_embedding_draws_them():
-    torch.manual_seed(1)
-    theirs = torch.nn.Embedding(40, 16, device=DEVICE)
-    torch.manual_seed(1)
-    ours = Embedding(16, device=DEVICE)
-    assert torch.equal(ours(IDS.repeat(2).view(2, 40))[1], theirs.weight)
-    assert torch.equal(ours.ids, IDS)
+@pytest.mark.parametrize("init", [torch.nn.init.normal_, lambda rows: rows.normal_()])
+def test_new_rows_repeat_and_use_no_generator_of_the_program(init):
+    def run(grows):
+        torch.manual_seed(1)
+        tables = [Embedding(64, device=DEVICE, init=init) for _ in range(2)]
+        drawn = [table(ids) for table in tables for ids in IDS.split(20) if grows]
+        return drawn, torch.rand(4).tolist() + torch.rand(4, device=DEVICE).tolist()
+
+    (drawn, after), (again, _), (_, undisturbed) = run(True), run(True), run(False)
+    assert after == undisturbed
+    numbers = torch.cat(drawn).detach()
+    assert torch.equal(numbers, torch.cat(again)) and len(numbers.unique(dim=0)) == 80
+    assert abs(numbers.mean()) < 0.1 and abs(numbers.std() - 1) < 0.1
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "uint32", "uint64"])
+def test_ids_may_be_any_integers(dtype):
+    table = Embedding(1, device=DEVICE)
+    table(torch.tensor([7, 200], dtype=getattr(torch, dtype), device=DEVICE))
+    table(torch.tensor([2**64 - 1, 7], dtype=torch.uint64, device=DEVICE))
+    assert table.ids.tolist() == [7, 200, -1]
+
+
+def test_hooks_see_the_whole_gradient_or_none():
+    table, seen = Embedding(1, device=DEVICE), []
+    table.weight.register_hook(lambda gradient: gradient.clamp(-1, 1))
+    table.weight.register_post_accumulate_grad_hook(lambda p: seen.append(p.grad.tolist()))
+    (table(IDS[:2]).sum() + table(IDS[:1]).sum()).backward()
+    assert seen == [[[1], [1]]]
+    with pytest.raises(RuntimeError, match="in parts"):
+        (table(IDS[:1]).sum() + table(IDS[:3]).sum()).backward()
+
+
+def test_old_losses_leave_nothing_on_the_weight():
+    table, total = Embedding(1, device=DEVICE), 0
+    for ids in IDS:
+        total = total + table(ids).sum()
+    assert len(table.weight._backward_hooks) == 1
+    total.backward(inputs=[table.weight])
+    assert table.weight.grad.tolist() == [[1]] * len(IDS)
+    del total
+    assert type(table.weight) is torch.nn.Parameter and not table.weight._backward_hooks
+
+
+def test_a_tied_weight_compiles_between_two_growths():
+    table = Embedding(2, device=DEVICE, init=start_at_a_half)
+    scores = torch.compile(lambda h, weight: h @ weight.T, backend="aot_eager", fullgraph=True)
+    scores(table(IDS[:2]) + table(IDS[1:3]), table.weight).sum().backward()
+    assert table.weight.grad[:, 0].tolist() == [3.5, 5, 3.5]
+
+
+def test_an_average_of_other_ids_is_refused():
+    table = Embedding(4, device=DEVICE)
+    table(IDS[:3])
+    average = torch.optim.swa_utils.AveragedModel(table, use_buffers=True)
+    average.update_parameters(table)
+    average.update_parameters(table)
+    table(IDS[3])
+    table.keep(table.ids != IDS[0])
+    with pytest.raises(RuntimeError, match="size"):
+        average.update_parameters(table)
+    average.module.load_state_dict(table.state_dict())
+    average.update_parameters(table)
+    torch.testing.assert_close(average.eval()(IDS), table.eval()(IDS))
+
+
+def test_stand_ins_for_the_weight_do_not_grow():
+    table = Embedding(1, device=DEVICE)
+    table(IDS[:2])
+    ones = torch.ones(2, 1, device=DEVICE)
+    assert torch.func.functional_call(table, {"weight": ones}, IDS[:2]).tolist() == [[1], [1]]
+    with pytest.raises(RuntimeError, match="torch.func"):
+        torch.func.functional_call(table, {"weight": ones}, IDS)
+    if hasattr(torch.jit, "trace"):
+        with pytest.raises(RuntimeError, match="traced"):
+            torch.jit.trace(table, IDS)
+    assert len(ones) == len(table) == len(table.ids) == 2
+
+
+@on_gpu
+@torch.no_grad()
+def test_a_captured_lookup_follows_the_table():
+    table, graph = Embedding(8, device=DEVICE).eval(), torch.cuda.CUDAGraph()
+    ids = torch.tensor([0, 5, 999_999, -1], device=DEVICE)
+    with torch.cuda.graph(graph):
+        found = table(ids)
+    for change, known in [
+        (list, 0),
+        (lambda: table.train()(torch.arange(1_000_000, device=DEVICE)), 3),
+        (lambda: table.keep(table.ids % 2 == 1), 2),
+        (lambda: table.load_state_dict({"ids": ids, "weight": torch.randn(4, 8)}), 4),
+        (table.shrink_to_fit, 4),
+        (lambda: (table.keep([False] * 4), table.shrink_to_fit()), 0),
+    ]:
+        change()
+        graph.replay()
+        assert torch.equal(found, table.eval()(ids)) and found.any(1).sum() == known
 
 
 def test_in_evaluation_a_new_id_gets_zeros():
@@ -119,14 +209,3 @@ def test_a_compiled_model_is_not_compiled_again():
         compiled(ids).backward()
         counts.append(len(graphs))
     assert counts[0] == counts[-1] > 0 and model[0].weight.grad.shape == (40, 4)
-
-
-@on_cpu
-def test_distributed_training_is_refused(tmp_path):
-    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
-    try:
-        model = torch.nn.Sequential(Embedding(4), torch.nn.Linear(4, 1))
-        with pytest.raises(RuntimeError, match="DistributedDataParallel"):
-            torch.nn.parallel.DistributedDataParallel(model)(IDS)
-    finally:
-        torch.distributed.destroy_process_group()

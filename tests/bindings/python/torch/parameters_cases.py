@@ -11,7 +11,7 @@ import pytest
 import safetensors.torch
 import torch
 from gpuvec.torch import Parameters
-from support import DEVICE, MIB, interrupted_at, on_cpu, on_gpu
+from support import DEVICE, MIB, interrupted_at, on_gpu
 from torch import optim
 
 SHAPES = {"xyz": (3,), "opacity": (), "rest": (2, 2)}
@@ -156,7 +156,7 @@ def test_bad_input_changes_nothing():
 
 
 @on_gpu
-def test_a_full_card_changes_nothing():
+def test_alone_a_full_card_changes_nothing():
     p, optimizer = new(MIB)
     more, ballast = rows(4 * MIB), gpuvec.Array("u1", device=DEVICE)
     p.append(rows(1))
@@ -175,13 +175,21 @@ def test_a_full_card_changes_nothing():
 
 @pytest.mark.parametrize("change", ["append", "keep"])
 def test_ctrl_c_changes_all_or_nothing(change):
-    argument, outcomes = rows(2) if change == "append" else [True, False] * 2 + [True], []
+    argument = {"xyz": rows(2)["xyz"]} if change == "append" else [True, False] * 2 + [True]
+    outcomes = []
     for nth in itertools.count():
-        p, optimizer = new(make=OPTIMIZERS["SGD"])
-        p.keep([True] * 5)
+        p = Parameters({"xyz": rows(4)["xyz"]})
+        optimizer = OPTIMIZERS["SGD"](p.parameters())
+        (loss := p["xyz"].square().sum()).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        p.append({"xyz": rows(1)["xyz"]})
+        loss = p["xyz"].sum()
         interrupted = interrupted_at(nth, getattr(p, change), argument)
-        p.append(rows(1))
-        train(p, [optimizer])
+        p.append({"xyz": rows(1)["xyz"]})
+        (loss := p["xyz"].square().sum()).backward()
+        optimizer.step()
+        del loss
         outcomes.append(contents(p, optimizer))
         if not interrupted:
             break
@@ -205,14 +213,13 @@ def test_growth_between_two_uses():
     saved = p["x"].square().sum()
     p.append({"x": torch.ones(2, device=DEVICE)})
     loss = first + (3 * p["x"]).sum()
-    with pytest.raises(RuntimeError, match="use backward"):
-        torch.autograd.grad(loss, p["x"], retain_graph=True)
+    assert torch.autograd.grad(loss, p["x"], retain_graph=True)[0].tolist() == [5, 3, 3]
     loss.backward()
     assert p["x"].grad.tolist() == [5, 3, 3]
     with pytest.raises(RuntimeError, match="inplace"):
         saved.backward()
     del first, saved, loss
-    assert torch.autograd.grad(p["x"].sum(), p["x"])[0].tolist() == [1, 1, 1]
+    assert type(p["x"]) is torch.nn.Parameter
 
 
 def test_autocast_sees_each_change():
@@ -289,35 +296,6 @@ def test_the_state_dict_is_a_plain_tensor_for_each_name():
     torch.testing.assert_close(dict(through_torch(model.state_dict())), stored)
 
 
-class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.p = Parameters(rows(5))
-
-    def forward(self):
-        return loss_of(self.p)
-
-
-@on_cpu
-@pytest.mark.parametrize(
-    "change", [lambda p: p.append(rows(1)), lambda p: p.keep([True] * 4 + [False])]
-)
-def test_distributed_training_needs_a_new_wrapper_after_a_change(change, tmp_path):
-    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
-    try:
-        model = Model()
-        wrapper = torch.nn.parallel.DistributedDataParallel(model)
-        wrapper().backward()
-        change(model.p)
-        with pytest.raises(RuntimeError, match="wrap the model again"):
-            wrapper()
-        model.zero_grad()
-        torch.nn.parallel.DistributedDataParallel(model)().backward()
-        torch.testing.assert_close(model.p["rest"].grad, model.p["rest"].cos())
-    finally:
-        torch.distributed.destroy_process_group()
-
-
 def test_a_compiled_model_is_not_compiled_again():
     torch.compiler.reset()
     graphs, (p, _) = [], new()
@@ -337,33 +315,61 @@ def test_a_compiled_model_is_not_compiled_again():
     assert len(graphs) == 1
 
 
-@on_cpu
-def test_it_densifies_as_gsplat_does():
-    ops = pytest.importorskip("gsplat.strategy.ops")
-    torch.manual_seed(0)
-    shapes = {"means": (3,), "scales": (3,), "quats": (4,), "opacities": ()}
-    start = {name: torch.randn(20, *shape) for name, shape in shapes.items()}
-    ours, theirs = Parameters(start), Plain(start, optim.Adam)
-    optimizers = {name: ours.track(optim.Adam([p])) for name, p in ours.items()}
-    for _ in range(3):
-        for p, its_optimizers in [(ours, optimizers), (theirs, theirs.optimizers)]:
-            sum(tensor.sin().sum() for _, tensor in p.items()).backward()
-            for optimizer in its_optimizers.values():
-                optimizer.step()
-                optimizer.zero_grad()
-        chosen = torch.rand(len(ours)) < 0.3
-        ops.duplicate(theirs, theirs.optimizers, {}, chosen)
-        ours.append({name: p[chosen] for name, p in ours.items()})
+def test_a_compiled_model_with_an_older_graph():
+    """A training loop keeps its last loss while the rows change."""
+    torch.compiler.reset()
+    graphs, (p, _) = [], new()
+    compiled = torch.compile(loss_of, backend=lambda g, _: graphs.append(g) or g, fullgraph=True)
+    for step in range(3):
+        loss = compiled(p)
+        loss.backward()
+        p.append(rows(2, step))
+    assert len(graphs) == 1
+    with pytest.raises(RuntimeError, match="drop the older graph"):
+        (compiled(p) + loss).backward(inputs=list(p.parameters()))
 
-        # gsplat draws where the halves go, so they are taken from its result.
-        chosen = torch.rand(len(ours)) < 0.3
-        ops.split(theirs, theirs.optimizers, {}, chosen)
-        ours.keep(~chosen)
-        ours.append({name: p[len(ours) :] for name, p in theirs.items()})
 
-        chosen = ours["opacities"] < -1
-        ops.remove(theirs, theirs.optimizers, {}, chosen)
-        ours.keep(~chosen)
-    for name, p in ours.items():
-        expected = theirs[name], theirs.optimizers[name].state[theirs[name]]
-        torch.testing.assert_close((p, optimizers[name].state[p]), expected, atol=0, rtol=0)
+def test_export_leaves_the_model_as_it_was():
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.p = Parameters(rows(3))
+
+        def forward(self, factor):
+            return self.p["opacity"].sum() * factor
+
+    model, two = Model(), torch.tensor(2.0, device=DEVICE)
+    assert torch.export.export(model, (two,)).module()(two) == model(two)
+    model.p.append(rows(1))
+    model(two).backward()
+    assert model.p.opacity.grad.tolist() == [2] * 4
+
+
+def test_it_has_values_unless_a_tensor_has_that_name():
+    p = Parameters(rows(2))
+    assert [id(tensor) for tensor in p.values()] == [id(p[name]) for name in SHAPES]
+    p = Parameters({"values": rows(2)["xyz"]})
+    assert p.values is p["values"]
+
+
+def test_a_mask_may_be_a_column():
+    p = Parameters({"x": torch.arange(3.0, device=DEVICE)[:, None]})
+    p.keep(p["x"] > 0)
+    assert p["x"].tolist() == [[1], [2]]
+
+
+def test_a_frozen_parameter_remembers_its_graphs():
+    p = Parameters({"x": torch.ones(2, device=DEVICE)})
+    loss = p["x"].sum()
+    p.requires_grad_(False).keep([False, True])
+    p.append({"x": p["x"]})
+    p.requires_grad_()
+    with pytest.raises(RuntimeError, match="removed"):
+        loss.backward()
+
+
+def test_a_gradient_keeps_its_history():
+    p = Parameters({"x": torch.ones(2, device=DEVICE)})
+    (p["x"].grad,) = torch.autograd.grad((3 * p["x"].clone() ** 2).sum(), p["x"], create_graph=True)
+    p.append({"x": p["x"][:1]})
+    assert torch.autograd.grad(p["x"].grad.sum(), p["x"])[0].tolist() == [6, 6, 0]

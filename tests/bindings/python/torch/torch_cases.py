@@ -190,6 +190,25 @@ def test_a_pool_sleeps_and_its_graph_still_works(driver):
 
 
 @on_gpu
+@pytest.mark.parametrize("own_stream", [False, True])
+def test_a_capture_with_no_warm_up_takes_no_workspace_to_sleep(own_stream):
+    pool, graphs = gpuvec.torch.Pool(), [torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()]
+    stream = torch.cuda.Stream(priority=-1) if own_stream else None
+    wide = torch.ones(16, MIB, device=DEVICE)  # Its product is split, and summed in the workspace.
+    with torch.cuda.graph(graphs[0], pool=pool.id, stream=stream):
+        large = (wide @ wide.T).repeat(MIB // 8, 1)
+    with torch.cuda.graph(graphs[1], stream=stream):
+        product = wide @ wide.T
+    pool.suspend()
+    assert pool.bytes_held <= (64 * MIB if own_stream else 0)
+    graphs[1].replay()
+    assert product.unique().tolist() == [MIB]
+    pool.resume()
+    graphs[0].replay()
+    assert large[-1].unique().tolist() == [MIB]
+
+
+@on_gpu
 def test_pools_are_apart_and_can_discard():
     first, second = gpuvec.torch.Pool(), gpuvec.torch.Pool("cuda:0")
     with first:
