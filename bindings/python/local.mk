@@ -27,11 +27,18 @@ dist_pycore_DATA = \
 pytorchdir = $(pypackagedir)/torch
 dist_pytorch_DATA = \
 	bindings/python/gpuvec/torch/__init__.py \
+	bindings/python/gpuvec/torch/_cublas.py \
+	bindings/python/gpuvec/torch/_embedding.py \
 	bindings/python/gpuvec/torch/_gradients.py \
 	bindings/python/gpuvec/torch/_growing.py \
-	bindings/python/gpuvec/torch/_modules.py \
+	bindings/python/gpuvec/torch/_ids.py \
+	bindings/python/gpuvec/torch/_meta.py \
 	bindings/python/gpuvec/torch/_optimizers.py \
+	bindings/python/gpuvec/torch/_parameters.py \
 	bindings/python/gpuvec/torch/_pool.py \
+	bindings/python/gpuvec/torch/_private.py \
+	bindings/python/gpuvec/torch/_ranks.py \
+	bindings/python/gpuvec/torch/_storage.py \
 	bindings/python/gpuvec/torch/_view.py \
 	bindings/python/gpuvec/torch/_workspace.py
 
@@ -88,6 +95,7 @@ dist_examples_DATA += \
 	examples/cupy-push.py \
 	examples/decode-graph.py \
 	examples/grains.py \
+	examples/gsplat_strategies.py \
 	examples/recommender.py \
 	examples/shared-index.py \
 	examples/sleeping-model.py \
