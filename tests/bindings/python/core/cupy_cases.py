@@ -79,6 +79,7 @@ def test_dropping_during_a_capture(non_blocking):
     ones += 0
     array = holding(ones)
     address = cupy.from_dlpack(array).data.ptr
+    cupy.cuda.Stream.null.synchronize()  # A stream that does not block would overtake the work above.
     with cupy.cuda.Stream(non_blocking=non_blocking) as stream:
         stream.begin_capture()
         ones += 1
@@ -102,7 +103,7 @@ def test_pushing(kernel):
 def test_ordered_pushes_past_the_maximum(kernel):
     array = gpuvec.Array("i4", device="cuda:0", max_rows=2048)
     out = cupy.from_dlpack(array.view(2048))
-    with failing("FULL", "1024 rows"), array.push() as sink:
+    with failing("FULL", "1024 items"), array.push() as sink:
         sink.order(12)
         kernel("push_in_order")((12,), (256,), (sink, out))
     assert sink.refused == 1024
