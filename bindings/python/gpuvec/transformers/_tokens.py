@@ -5,6 +5,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -68,8 +70,9 @@ class Tokens:
         self.make_room(max(count, 1), _AHEAD_OF_A_PROMPT)
         self.address = self.whole.data_ptr()
 
-    def __del__(self) -> None:
-        _turns.drop(vars(self))
+    def __del__(self, ending: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not ending():  # by then the modules may be gone
+            _turns.drop(vars(self))
 
     def _take_addresses(self, span: int) -> None:
         batch, heads, width, dtype, device = self.kind
