@@ -85,8 +85,9 @@ class Embedding(Growing):
     @exclusive
     def ids(self) -> torch.Tensor:
         """A copy of the id of each row."""
-        if self._ids.blank and (self.weight.is_meta or len(self)):
-            return _meta.unsized(torch.empty(0, dtype=torch.int64, device="meta"))
+        if self._ids.blank:  # from_pretrained() takes it for a parameter that it has to fill.
+            blank = torch.empty(0, dtype=torch.int64, device="meta")
+            return _meta.unsized(torch.nn.Parameter(blank, requires_grad=False))
         return self._ids.read(self.weight.device)
 
     @property
@@ -128,15 +129,13 @@ class Embedding(Growing):
         self._ready()
         self._ids.shrink_to_fit()
         super().shrink_to_fit()
-        if self._storage.captured:
-            self._weight_array().reserve(1)
 
     def _start(self) -> None:
         super()._start()
         self._ids, self._threads = Ids(self._max_rows), set[int]()
 
     def _label(self, count: int) -> int | None:
-        return None if self.weight.is_meta else _label_of(self.ids[:count])
+        return None if self._ids.blank else _label_of(self.ids[:count])
 
     def _checked(self, ids: torch.Tensor) -> torch.Tensor:
         if torch.compiler.is_exporting() or torch.jit.is_tracing():
@@ -144,7 +143,7 @@ class Embedding(Growing):
                 "gpuvec.torch.Embedding cannot be exported or traced, as it finds its rows outside "
                 "PyTorch; look the ids up first, and export the rest of the model"
             )
-        if self._sharded or not isinstance(getattr(self, "weight", None), torch.Tensor):
+        if self._sharded or not self._tensors():
             self._check_changeable()
         whole = not (ids.is_floating_point() or ids.is_complex() or ids.dtype == torch.bool)
         if not whole or ids.device != self.weight.device:
@@ -189,12 +188,6 @@ class Embedding(Growing):
                 self._graphs.receiver_of(self.weight)
         return found
 
-    def _weight_array(self) -> Any:
-        array = self._storage.array_of(self.weight)
-        if array is None:
-            raise RuntimeError("the weight is not in gpuvec's memory, so no graph can follow it")
-        return array
-
     def _all_future_rows(self, learns: bool) -> torch.Tensor:
         """For a CUDA graph, which must find the rows that are added after its capture too."""
         if learns:
@@ -202,9 +195,11 @@ class Embedding(Growing):
                 "a gradient in a CUDA graph cannot grow with the table; capture the lookup under "
                 "torch.no_grad()"
             )
-        array = self._weight_array()
+        array = self._storage.array_of(self.weight)
+        if array is None:
+            raise RuntimeError("the weight is not in gpuvec's memory, so no graph can follow it")
         array.reserve(1)  # A new id reads row 0 before it gets its zeros.
-        self._storage.captured = True
+        self._storage.captured = array.view(1)
         return torch.from_dlpack(array.view(self._storage.limit_of(array)))
 
     def _insert(self, ids: torch.Tensor) -> torch.Tensor:
@@ -269,8 +264,7 @@ class Embedding(Growing):
         keys, tensors = self._keys(), {**super()._save(tensors, metadata), "ids": self.ids}
         return {keys.get(name, name): tensor for name, tensor in tensors.items()}
 
-    @changing
-    def _load(self, loading: _private.Loading, as_usual: Callable[..., Any]) -> None:
+    def _load_checked(self, loading: _private.Loading, as_usual: Callable[..., Any]) -> None:
         prefix, tensors = loading.prefix, dict(loading.tensors)
         for name, key in self._keys().items():
             if prefix + key in tensors:

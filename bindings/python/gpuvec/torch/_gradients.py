@@ -38,7 +38,7 @@ class Graphs:
         """To be called just before the parameter's shape, type or numbering changes."""
         # Whatever has saved the tensor itself would see other rows.
         torch.autograd.graph.increment_version(parameter)
-        if not isinstance(parameter, Parameter) or parameter.is_inference():
+        if type(parameter) not in (Parameter, ChangedParameter) or parameter.is_inference():
             return
         if not (parameter.is_floating_point() or parameter.is_complex()):
             return

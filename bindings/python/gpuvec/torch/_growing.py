@@ -15,7 +15,7 @@ from torch.nn import Parameter
 from .._core._library import size
 from . import _meta, _optimizers, _private, _ranks
 from ._gradients import ChangedParameter, Graphs
-from ._storage import Column, Snapshots, Storage, picked
+from ._storage import Column, Snapshots, Storage, picked, shows_moved_rows
 
 # A buffer with no elements, whose shape differs between modules whose rows are in another order.
 # Averaging pairs the tensors of two modules by position, and so fails on it, and mixes no rows up
@@ -170,8 +170,7 @@ class Growing(_private.Module):
                 get, put = (functools.partial(way, own, "grad") for way in (getattr, setattr))
                 columns.append(Column(f"the gradient of {name}", get, put))
         for optimizer in optimizers:
-            self._followers.settle(optimizer)
-            columns += self._followers.columns(optimizer)
+            columns += self._followers.settle(optimizer)
         count, device = len(self), self._device()
         for column in columns:
             if (len(tensor := column.get()), tensor.device) != (count, device):
@@ -184,7 +183,7 @@ class Growing(_private.Module):
     def _check_changeable(self) -> None:
         parameters = [p for p in _private.tensors_of(self)[0].values() if p is not None]
         if self._sharded or not self._tensors() or any(map(_private.is_flattened, parameters)):
-            raise RuntimeError("the rows of a module that FSDP has sharded cannot change")
+            raise RuntimeError("rows cannot change once FSDP has sharded them, or in a replica")
         if any(tensor.is_meta for tensor in self._tensors().values()):
             raise RuntimeError("the module is on the meta device; load it, or call to_empty()")
         if any(type(parameter) not in (Parameter, ChangedParameter) for parameter in parameters):
@@ -204,7 +203,7 @@ class Growing(_private.Module):
             self._graphs.retire(tensor)
         wrappers = self._wrappers()
         for wrapper in wrappers:
-            wrapper.register_forward_pre_hook(_ranks.refuse_stale_wrapper)
+            _private.replace_start_of_forward(wrapper, _ranks.refuse_stale_wrapper)
         if renumbered or wrappers:
             self._graphs.end()
         if self._maybe_wrapped:
@@ -236,9 +235,8 @@ class Growing(_private.Module):
         """The `handles`, of the C module, lose the same rows."""
         optimizers = list(self._followers.optimizers)
         columns, mask = self._columns(optimizers), _as_mask(mask, len(self), self._device())
-        if mask.all():
+        if (order := _order_after(self._order, mask)) is None:
             return
-        order = _order_after(self._order, mask)
 
         def finish(tensors: list[torch.Tensor]) -> None:
             self._hand_out(columns, optimizers, tensors, renumbered=True)
@@ -251,8 +249,11 @@ class Growing(_private.Module):
     @changing
     def _convert(self, conversion: _private.Conversion, as_usual: Callable[..., Any]) -> None:
         """All tensors are converted before any is replaced, so that a failure changes nothing."""
-        trial = conversion(torch.empty(1, device=self._device())) if self._tensors() else None
-        if trial is not None and trial.is_cpu and trial.is_shared():
+        if self._sharded or not self._tensors():
+            as_usual(conversion)
+            return
+        trial = conversion(torch.empty(1, device=self._device()))
+        if trial.is_cpu and trial.is_shared():
             raise RuntimeError("rows that grow cannot be in shared memory; share a state_dict()")
         own = [*self._tensors().values()]
         own += [tensor.grad for tensor in own if tensor.is_leaf and tensor.grad is not None]
@@ -266,6 +267,7 @@ class Growing(_private.Module):
         as_usual(lambda tensor: converted.get(id(tensor), tensor))
         for state, key, tensor in states:
             state[key] = tensor
+        self._storage.captured = None
         self._claim()
         self._stamp()
 
@@ -277,6 +279,21 @@ class Growing(_private.Module):
         if self._order_is_known:
             metadata["row_order"] = self._order
         return tensors
+
+    @changing
+    def _load(self, loading: _private.Loading, as_usual: Callable[..., Any]) -> None:
+        keys = [key for key in loading.tensors if key.startswith(loading.prefix)]
+        if stale := [key for key in keys if shows_moved_rows(loading.tensors[key])]:
+            loading.errors.append(
+                f"{', '.join(stale)} shows rows that have moved since; keep the tensors of a "
+                "state_dict() themselves, or copies, and not views of them"
+            )
+        else:
+            self._load_checked(loading, as_usual)
+
+    def _load_checked(self, loading: _private.Loading, as_usual: Callable[..., Any]) -> None:
+        """Loads tensors that fit, with _make_way() and _load_rows(), and reports any others."""
+        raise NotImplementedError
 
     def _make_way(self, count: int, sources: torch.Tensor | None, label: int | None) -> None:
         """Makes it ready for a load of `count` rows with that label.
@@ -335,9 +352,10 @@ def _as_mask(mask: Any, count: int, device: torch.device) -> torch.Tensor:
     return mask.flatten().contiguous()
 
 
-def _order_after(order: int, mask: torch.Tensor) -> int:
-    """A checksum of the mask's sums by rows and columns, which need next to no memory."""
+def _order_after(order: int, mask: torch.Tensor) -> int | None:
+    """None if the mask keeps all. The checksum is of its sums, which need next to no memory."""
     whole = len(mask) // 1024 * 1024
     grid = mask[:whole].view(torch.uint8).view(-1, 1024)
     sums = [grid.sum(axis, dtype=torch.uint8) for axis in (0, 1)]
-    return zlib.crc32(torch.cat([*sums, mask[whole:]]).cpu().numpy().tobytes(), order)
+    found = torch.cat([mask.all()[None], *sums, mask[whole:]]).cpu().numpy()
+    return None if found[0] else zlib.crc32(found[1:].tobytes(), order)

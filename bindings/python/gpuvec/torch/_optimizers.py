@@ -99,20 +99,17 @@ class Followers:
 
     def parts(self, optimizer: Any) -> Iterator[tuple[Column, bool]]:
         """Each tensor of its state, but for single numbers, and whether it follows the rows."""
-        own = set(map(id, self.parameters))
         flat = isinstance(optimizer, optim.LBFGS)  # Its first parameter has the state of all.
-        for group in optimizer.param_groups:
-            for parameter in group["params"]:
-                state = optimizer.state.get(parameter, {}) if flat or id(parameter) in own else {}
-                for key in [key for key, part in state.items() if _has_rows(part)]:
-                    start = group.get("initial_accumulator_value", 0) if key == "sum" else 0
-                    column = Column(
-                        f"the optimizer's {key}",
-                        functools.partial(state.__getitem__, key),
-                        functools.partial(state.__setitem__, key),
-                        complex(start, start) if start and parameter.is_complex() else start,
-                    )
-                    yield column, follows(optimizer) and state[key].shape[1:] == parameter.shape[1:]
+        for parameter in list(optimizer.state) if flat else self.parameters:
+            state = optimizer.state.get(parameter, {})
+            for key in [key for key, part in state.items() if _has_rows(part)]:
+                column = Column(
+                    f"the optimizer's {key}",
+                    functools.partial(state.__getitem__, key),
+                    functools.partial(state.__setitem__, key),
+                    _first_sum(optimizer, parameter) if key == "sum" else 0,
+                )
+                yield column, follows(optimizer) and state[key].shape[1:] == parameter.shape[1:]
 
     def outdate(self, optimizers: list[Any]) -> None:
         """To be called when the rows change: marks the state that cannot follow them."""
@@ -128,9 +125,10 @@ class Followers:
 
     def belongs(self, optimizer: Any) -> bool:
         """Whether its state is that of the module's first rows."""
-        count, counts = len(self.parameters[0]), self._counts(optimizer)
-        if not counts or _untouched(optimizer, self.parameters):
+        if not any(self.parts(optimizer)) or _untouched(optimizer, self.parameters):
             return True
+        count = len(self.parameters[0])
+        counts = self._counts(optimizer) or {count}
         if len(counts) > 1 or (rows := counts.pop()) > count:
             return False
         if optimizer not in self.optimizers:  # It may have loaded its state at any time.
@@ -145,19 +143,22 @@ class Followers:
             return False
         return None in (label, self.unchecked[optimizer]) or label == self.unchecked[optimizer]
 
-    def settle(self, optimizer: Any) -> None:
-        """Brings its state up to the module's rows, or raises an error."""
-        count = len(self.parameters[0])
-        if not self.belongs(optimizer):
+    def settle(self, optimizer: Any) -> list[Column]:
+        """Brings its state up to the module's rows, and returns its columns; or raises an error."""
+        columns = self.columns(optimizer)
+        count = self.parameters[0].size(0) if self.parameters else 0
+        behind = [column for column in columns if column.get().size(0) != count]
+        followed = optimizer in self.optimizers and optimizer not in self.unchecked
+        if (behind or not followed) and not self.belongs(optimizer):
             raise RuntimeError(
                 f"the state of {type(optimizer).__name__} is not known to belong to this module's "
                 f"{count} rows; load the module's and the optimizer's state from one checkpoint, "
                 "and if rows are removed before the first step, give the optimizer to track() first"
             )
-        for column in self.columns(optimizer):
-            if len(column.get()) != count:
-                column.put(resized(column.get(), count, column.start))
+        for column in behind:
+            column.put(resized(column.get(), count, column.start))
         self.unchecked.pop(optimizer, None)
+        return columns
 
     def before_step(self, optimizer: Any) -> None:
         """Raises an error unless all of its state is that of the present rows."""
@@ -215,6 +216,13 @@ def _cannot_follow(optimizer: Any) -> str:
 
 def _has_rows(part: Any) -> bool:
     return isinstance(part, torch.Tensor) and part.dim() > 0
+
+
+def _first_sum(optimizer: Any, parameter: torch.Tensor) -> complex:
+    """What Adagrad's sum of squares starts as."""
+    groups = [g for g in optimizer.param_groups if any(p is parameter for p in g["params"])]
+    start = groups[0].get("initial_accumulator_value", 0) if groups else 0
+    return complex(start, start) if parameter.is_complex() else start
 
 
 def _untouched(optimizer: Any, parameters: list[torch.Tensor]) -> bool:

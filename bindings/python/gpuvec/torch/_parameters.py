@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from . import _private
-from ._growing import Growing, changing
+from ._growing import Growing
 
 # torch.compile() takes a parameter's shape as fixed, unless its path matches a pattern like this.
 _DYNAMIC_SOURCE = r".*\._gpuvec_growing\."
@@ -143,8 +143,7 @@ class Parameters(Growing):
         if count[0]:
             self._append(rows, count[0])
 
-    @changing
-    def _load(self, loading: _private.Loading, as_usual: Callable[..., Any]) -> None:
+    def _load_checked(self, loading: _private.Loading, as_usual: Callable[..., Any]) -> None:
         own = self._tensors()
         names = [name for name in own if name not in _private.unsaved_buffers(self)]
         shapes = {

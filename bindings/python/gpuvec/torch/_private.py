@@ -128,6 +128,11 @@ def wrapped_parameters(wrapper: DistributedDataParallel) -> list[torch.Tensor]:
     return list(getattr(wrapper, "_module_parameters", ()))
 
 
+def replace_start_of_forward(wrapper: DistributedDataParallel, function: Any) -> None:
+    """A forward hook would miss calls of forward() itself, and those of replicate()."""
+    wrapper._pre_forward = function
+
+
 def is_flattened(parameter: torch.Tensor) -> bool:
     """Whether FullyShardedDataParallel has made it a part of one long parameter."""
     return bool(getattr(parameter, "_fsdp_flattened", False))

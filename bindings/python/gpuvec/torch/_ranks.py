@@ -40,8 +40,8 @@ def wrappers_of(parameters: list[torch.Tensor]) -> list[DistributedDataParallel]
     return [wrapper for wrapper in found if wraps(wrapper, parameters)]
 
 
-def refuse_stale_wrapper(*_: object) -> NoReturn:
-    """A hook for a wrapper, which would wait for the old rows' gradients and not share the new."""
+def refuse_stale_wrapper(*_: object, **__: object) -> NoReturn:
+    """For a wrapper that would wait for the old rows' gradients and not share the new."""
     raise RuntimeError(
         "the rows of a gpuvec.torch module have changed since DistributedDataParallel wrapped it; "
         "make the same change on every rank, or load the checkpoint, and then wrap the model again"

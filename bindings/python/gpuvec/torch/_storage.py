@@ -16,6 +16,7 @@ from .._core import _frameworks
 from .._core._array import Array, handle_of
 from .._core._errors import Error
 from .._core._library import native
+from .._core._view import View
 from . import _private
 
 
@@ -34,6 +35,8 @@ class Column(NamedTuple):
 # Takes the changed tensor of each column. It must not fail, and may be called a second time.
 Finish = Callable[[list[torch.Tensor]], None]
 
+_moved: weakref.WeakSet[Any] = weakref.WeakSet()  # the storages of views from before a keep()
+
 
 class Storage:
     """The arrays of one module. Each lives as long as a tensor shows it.
@@ -44,7 +47,7 @@ class Storage:
 
     def __init__(self, max_rows: int | None) -> None:
         self.max_rows = max_rows
-        self.captured = False  # whether a CUDA graph has the address of an array
+        self.captured: View | None = None  # the rows that a CUDA graph reads in any case
         self._arrays: weakref.WeakKeyDictionary[Any, Array] = weakref.WeakKeyDictionary()
 
     @property
@@ -115,8 +118,11 @@ class Storage:
         ]
         streams = (_frameworks.torch_stream(torch, mask.device.index),) if mask.is_cuda else ()
 
+        views = list(self._arrays)
+
         def finish_if_moved() -> None:
             if native.size(handles[0]) != len(mask):
+                _moved.update(view for view in views if self._arrays[view] in arrays)
                 rest = iter(others)
                 finish([next(rest) if a is None else self._view(a, len(a)) for a in arrays])
 
@@ -169,6 +175,12 @@ def _take_back(arrays: list[Array], count: int) -> None:
 def _suits_an_array(tensor: torch.Tensor) -> bool:
     """A gradient from create_graph=True does not, as it would lose its history."""
     return not tensor.is_sparse and tensor.is_leaf and bool(math.prod(tensor.shape[1:]))
+
+
+def shows_moved_rows(tensor: Any) -> bool:
+    """Whether it is a view of a module's tensor, and keep() has moved the rows under it."""
+    plain = type(tensor) is torch.Tensor and tensor.layout == torch.strided
+    return plain and tensor.untyped_storage() in _moved
 
 
 def memory_of(device: torch.device) -> int:

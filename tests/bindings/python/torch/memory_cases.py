@@ -125,6 +125,12 @@ def test_from_pretrained(tmp_path):
     model = Ranker.from_pretrained(tmp_path).to(DEVICE)
     assert_is_the_saved_model(model.parts, saved.parts.state_dict())
 
+    # A table that the checkpoint does not have starts empty.
+    saved.parts.pop("users")
+    saved.save_pretrained(tmp_path)
+    users = Ranker.from_pretrained(tmp_path).parts["users"].train()
+    assert users(torch.tensor([6])).shape == (1, 2) and users.ids.tolist() == [6]
+
 
 @on_gpu
 def test_alone_the_first_change_needs_room_for_one_tensor():

@@ -67,9 +67,13 @@ def test_one_that_cannot_follow_stops_after_a_change(kind):
     replace_the_first(p)
     step(p, optimizer)
     step(p, optimizer)
+    saved = copy.deepcopy(optimizer.state_dict())
     replace_the_first(p)
     before = p["x"].tolist()
     with pytest.raises(RuntimeError, match=f"{kind.__name__} cannot follow"):
+        step(p, optimizer)
+    optimizer.load_state_dict(saved)
+    with pytest.raises(RuntimeError, match="one checkpoint"):
         step(p, optimizer)
     assert p["x"].tolist() == before
     step(p, kind(p.parameters(), lr=0.01))
@@ -114,6 +118,14 @@ def test_loading_older_weights_leaves_each_id_its_own_state():
     table.keep(table.ids != 10)
     table.load_state_dict(best)
     assert (table.ids.tolist(), momentum(optimizer)) == ([10, 20, 30], [0, 20, 30])
+
+
+def test_views_of_a_state_dict_are_refused_once_the_rows_have_moved():
+    table, _ = trained_table()
+    views = {key: tensor.detach() for key, tensor in table.state_dict().items()}
+    table.keep(table.ids != 10)
+    with pytest.raises(RuntimeError, match="weight shows rows that have moved"):
+        Embedding(1).load_state_dict(views)
 
 
 def test_a_state_dict_that_is_filled_in_place_loads():

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from unittest import mock
 
+import pytest
 import torch
 from gpuvec.torch import _private
 from ranks_cases import alone  # noqa: F401 (a fixture)
@@ -95,6 +96,9 @@ def test_a_wrapper(alone):  # noqa: F811
     wrapper(torch.ones(1))
     assert seen == [wrapper] and _private.running_wrapper() is None
     assert _private.wrapped_parameters(wrapper)[0] is module.weight
+    _private.replace_start_of_forward(wrapper, lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        wrapper.forward(torch.ones(1))
 
 
 def test_a_flattened_parameter():

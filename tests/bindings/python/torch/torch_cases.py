@@ -136,7 +136,7 @@ def test_dropping_during_a_capture(driver):
     with torch.cuda.graph(graph):
         del plain, viewed
         total = torch.from_dlpack(kept).sum()
-        for call in [kept.read, lambda: kept.append(ones), lambda: kept.extend(1)]:
+        for call in [kept.read, lambda: kept.append(ones)]:
             with failing("UNSUPPORTED", "captured"):
                 call()
     graph.replay()
