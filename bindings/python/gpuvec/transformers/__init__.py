@@ -179,12 +179,19 @@ class GrowingCache(DynamicCache):
 
 
 @contextlib.contextmanager
-def _leaving_masks_to_the_model(arguments: dict[str, Any]) -> Iterator[None]:
-    """For a cache that can be compiled, generate() would make a prompt's masks as well.
+def _preparing_a_prompt(arguments: dict[str, Any]) -> Iterator[None]:
+    """Leaves a prompt's masks to the model.
 
-    Those are not always the model's own: they may add a window, or misplace an image.
+    For a cache that can be compiled, generate() would make them, and not always as the model does:
+    it may add a window, or misplace an image.
     """
-    caches = [value for value in arguments.values() if isinstance(value, GrowingCache)]
+    caches = [each for each in arguments.values() if isinstance(each, GrowingCache) and each._steps]
+    new = arguments.get("next_sequence_length")
+    if caches and new is not None and new <= 0:  # generate() would feed them all again
+        raise ValueError(
+            "the cache holds as many tokens as the prompt or more, as after a pass that failed "
+            f"behind its last layer; if they are the prompt's, call cache.crop({new - 1}) first"
+        )
     try:
         for cache in caches:
             cache._in_prompt = True
@@ -194,4 +201,4 @@ def _leaving_masks_to_the_model(arguments: dict[str, Any]) -> Iterator[None]:
             cache._in_prompt = False
 
 
-_internals.wrap_prompt_inputs(_leaving_masks_to_the_model)
+_internals.wrap_prompt_inputs(_preparing_a_prompt)

@@ -231,6 +231,20 @@ def test_a_turn_that_finds_no_memory_can_be_repeated(attention, earlier, failing
     assert_same(generate(ours, cache, tokens, steps=2), generate(theirs, None, tokens, steps=2))
 
 
+def test_a_turn_that_failed_behind_the_last_layer_is_not_fed_twice():
+    def run_out(*_):
+        raise torch.OutOfMemoryError
+
+    theirs, ours = make()
+    cache = GrowingCache(config=ours.config)
+    with ours.lm_head.register_forward_hook(run_out), pytest.raises(torch.OutOfMemoryError):
+        generate(ours, cache, *prompt())
+    with pytest.raises(ValueError, match=r"crop\(-1\)"):
+        generate(ours, cache, *prompt())
+    cache.crop(-1)
+    assert_same(generate(ours, cache, *prompt()), generate(theirs, None, *prompt()))
+
+
 def test_a_step_that_fails_leaves_the_cache_whole(monkeypatch):
     monkeypatch.setattr(_tokens, "_PIECE", 1)  # so that each step needs memory
     theirs, ours = make()
