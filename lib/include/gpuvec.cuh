@@ -29,7 +29,6 @@ template <class ItemType> __device__ inline bool gpuvec_push(gpuvec_sink sink, c
         return false;
     size_t position = gpuvec_detail::take_one_in_warp(sink);
 
-    gpuvec_detail::guard_callers_shuffles();
     if (!gpuvec_detail::secure_slots(sink, position, 1))
         return false;
     gpuvec_detail::copy_item(sink.data, position, item);
@@ -50,7 +49,6 @@ __device__ inline size_t gpuvec_claim_index(gpuvec_sink sink, size_t count)
     size_t counted = gpuvec_detail::countable_part(sink, count);
     size_t from = gpuvec_detail::take_in_warp(sink, counted);
 
-    gpuvec_detail::guard_callers_shuffles();
     return gpuvec_detail::secure_slots(sink, from, counted) ? from : GPUVEC_REFUSED;
 }
 
@@ -94,7 +92,6 @@ __device__ inline size_t gpuvec_claim_ordered(gpuvec_sink sink, size_t count)
     }
     __syncthreads();
 
-    gpuvec_detail::guard_callers_shuffles();
     if (warp_starts[here.warp_rank] == GPUVEC_REFUSED)
         return GPUVEC_REFUSED;
     size_t from = warp_starts[here.warp_rank] + (through - counted);
@@ -134,7 +131,6 @@ __device__ inline bool gpuvec_push_block(gpuvec_sink sink, const ItemType (&item
     }
     __syncthreads();
 
-    gpuvec_detail::guard_callers_shuffles();
     size_t from = warp_starts[here.warp_rank];
     if (from == GPUVEC_REFUSED || count == 0)
         return from != GPUVEC_REFUSED;
@@ -252,7 +248,6 @@ template <class ItemType, int RoomCount> struct gpuvec_buffer {
             claim_for_block(sink);
         __syncthreads();
 
-        gpuvec_detail::guard_callers_shuffles();
         bool kept = !spoilt;
         if (all_secured) {
             gpuvec_detail::copy_by_block(

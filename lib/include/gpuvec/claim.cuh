@@ -55,6 +55,7 @@ __device__ inline word64 await_limit(const gpuvec_sink &sink, word64 from, word6
     word64 deadline = 0;
     unsigned last_seen = 0;
 
+    guard_callers_shuffles();
     for (;;) {
         word64 limit_word = consume_on_device(&sink.counters->limit);
         word64 limit = limit_in(sink, limit_word);
@@ -123,18 +124,6 @@ __device__ inline unsigned lanes_with_sink(const gpuvec_sink &sink)
 {
     return __match_any_sync(__activemask(),
                             reinterpret_cast<word64>(sink.counters) + zero_by_lane());
-}
-
-// Makes ptxas guard the caller's own shuffles in the same way, as their masks may have been taken
-// before the wait. Every public call that can wait calls this. A loop without an end, though never
-// entered, hides from ptxas where the caller's branches meet again. A trap would do so only from
-// CUDA 12.4 on.
-__device__ inline void guard_callers_shuffles()
-{
-    if (zero_by_lane()) {
-        for (;;)
-            __nanosleep(1);
-    }
 }
 
 // Takes `total` slots with one atomic, and tells all the peers where they start.

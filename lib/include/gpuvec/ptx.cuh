@@ -109,6 +109,25 @@ __device__ inline unsigned zero_by_lane()
     return own_bit & lanes_below();
 }
 
+// Belongs beside every wait. It makes ptxas guard the shuffles that follow in the caller's code,
+// whose masks may be from before the wait: see lanes_with_sink(). A loop without an end, though
+// never entered, hides from ptxas where the caller's branches meet again. A trap would do so only
+// from CUDA 12.4 on. Written in C++, the loop made nvcc keep the caller's arrays in local memory.
+__device__ inline void guard_callers_shuffles()
+{
+    asm volatile("{\n"
+                 ".reg .pred gpuvec_skip;\n"
+                 "setp.eq.u32 gpuvec_skip, %0, 0;\n"
+                 "@gpuvec_skip bra gpuvec_after;\n"
+                 "gpuvec_forever:\n"
+                 "nanosleep.u32 1;\n"
+                 "bra gpuvec_forever;\n"
+                 "gpuvec_after:\n"
+                 "}"
+                 :
+                 : "r"(zero_by_lane()));
+}
+
 } // namespace gpuvec_detail
 
 #endif

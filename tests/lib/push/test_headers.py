@@ -193,4 +193,4 @@ def test_a_callers_shuffle_after_a_wait_has_the_strong_guard(tmp_path, call):
     text = SHUFFLE_AFTER_CALL.replace("CALL", call)
     *sites, _ = machine_code(tmp_path, text).split("SHFL.BFLY")
     assert len(sites) == 2
-    assert all("REDUX.OR" in site.split("BRA.DIV")[-2] for site in sites)
+    assert all("REDUX.OR" in re.split(r"\n\.L_x_\d+:", site)[-1] for site in sites)

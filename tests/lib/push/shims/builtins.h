@@ -211,4 +211,8 @@ inline unsigned zero_by_lane()
     return 0;
 }
 
+inline void guard_callers_shuffles()
+{
+}
+
 } // namespace ptx
