@@ -66,3 +66,14 @@ class own_stream
     void *context_ = nullptr;
     gpuvec_stream stream_ = nullptr;
 };
+
+// Whether a GPU's memory lies at the address. A stream must exist, so that a context is current.
+inline bool is_mapped(const void *address)
+{
+    int memory_type_attribute = 2;
+    unsigned type = 0;
+    void *answer = &type;
+
+    call_driver("cuPointerGetAttributes", 7000, 1U, &memory_type_attribute, &answer, address);
+    return type != 0;
+}

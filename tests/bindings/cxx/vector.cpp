@@ -292,21 +292,10 @@ static void a_push_ends_with_its_scope(const gv::device &device)
     EXPECT(thrown_by([&] { gv::push uneven(a, b); }) == GPUVEC_ERR_INVALID);
 }
 
-static size_t free_memory(const gv::device &device)
+// A thread of the library may be the one to free it.
+static void expect_freed(const void *address)
 {
-    size_t free = 0, total = 0;
-
-    gv::check(gpuvec_device_memory(device.get(), &free, &total));
-    return free;
-}
-
-// On the fake driver a leak fails the program. This shows that the memory is back in good time.
-template <class Work> static void expect_no_leak(const gv::device &device, Work work)
-{
-    const size_t bytes = size_t{256} << 20, before = free_memory(device);
-
-    work(bytes);
-    for (int waited_ms = 0; free_memory(device) + bytes / 2 < before; waited_ms++) {
+    for (int waited_ms = 0; is_mapped(address); waited_ms++) {
         EXPECT(waited_ms < 20000);
         usleep(1000);
     }
@@ -314,44 +303,46 @@ template <class Work> static void expect_no_leak(const gv::device &device, Work 
 
 static void a_vector_may_go_during_its_push(const gv::device &device)
 {
-    expect_no_leak(device, [&](size_t bytes) {
-        gv::vector<char> v(device), other(device);
+    const own_stream stream;
+    std::optional<gv::vector<char>> v(std::in_place, 1);
+    gv::vector<char> other(1);
+    const void *address = v->data();
+    gv::push push(*v, other);
+    gpuvec_sink sink;
 
-        v.reserve(bytes);
-        gv::push push(v, other);
-        v = gv::vector<char>(device);
-        push.sync();
-        push.end();
-        EXPECT(other.state() == GPUVEC_STATE_READY);
-    });
-    expect_no_leak(device, [&](size_t bytes) {
-        gv::vector<char> v(device);
-        gpuvec_sink sink;
+    v.reset();
+    push.sync();
+    EXPECT(is_mapped(address));
+    push.end();
+    EXPECT(!is_mapped(address) && other.state() == GPUVEC_STATE_READY);
 
-        v.reserve(bytes);
-        gv::check(gpuvec_push_begin(v.get(), &sink, nullptr));
-    });
+    v.emplace(device, stream).resize(1);
+    address = v->data();
+    gv::check(gpuvec_push_begin(v->get(), &sink, stream));
+    v.reset();
+    EXPECT(!is_mapped(address));
 }
 
 static void a_vector_may_go_during_a_capture(const gv::device &device)
 {
     const own_stream blocking(true);
+    std::optional<gv::vector<char>> unused(std::in_place, 1);
     gv::vector<char> sum(device, blocking);
+    const void *addresses[] = {unused->data(), nullptr};
 
     sum.resize(1);
-    expect_no_leak(device, [&](size_t bytes) {
-        std::optional<gv::vector<char>> term(std::in_place, device, blocking), unused(bytes);
+    blocking.capture_and_launch([&] {
+        gv::vector<char> term(device, blocking);
 
-        term->resize(bytes);
-        blocking.capture_and_launch([&] {
-            term->fill(0, 1, 21);
-            gv::check(gpuvec_add(device.get(), GPUVEC_I8, sum.data(), term->data(), term->data(), 1,
-                                 blocking));
-            term.reset();
-            unused.reset();
-        });
+        term.assign(1, 21);
+        addresses[1] = term.data();
+        gv::check(
+            gpuvec_add(device.get(), GPUVEC_I8, sum.data(), term.data(), term.data(), 1, blocking));
+        unused.reset();
     });
     EXPECT(sum[0] == 42);
+    expect_freed(addresses[0]);
+    expect_freed(addresses[1]);
 }
 
 // As Thrust's does. The fake driver stops a program that frees memory under queued work.
