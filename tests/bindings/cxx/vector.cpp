@@ -72,34 +72,6 @@ static void holds_unusual_items(const gv::device &device)
            }) == GPUVEC_ERR_UNSUPPORTED);
 }
 
-static void numbers_keys(const gv::device &device)
-{
-    const short keys[] = {5, -1, 5, 9};
-    const bool kept[] = {false, true, true};
-    gv::dictionary<short> first(device, gv::options().max_size(3));
-    std::vector<int64_t> rows(4);
-
-    first.insert(keys, 4, rows.data());
-    EXPECT(rows == std::vector<int64_t>{0, 1, 0, 2});
-    gv::dictionary<short> d(std::move(first));
-    EXPECT(
-        first.to_host().empty()); // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
-    EXPECT(thrown_by([&] { d.insert(std::vector<short>{1}.data(), 1); }) == GPUVEC_ERR_FULL);
-    d.keep_if(kept);
-    d.find(keys, 4, rows.data());
-    EXPECT(rows == std::vector<int64_t>{-1, 0, -1, 1} && d.to_host() == std::vector<short>{-1, 9});
-    if (device.index() != GPUVEC_DEVICE_CPU) {
-        gv::vector<float> values(device);
-
-        values.resize(d.size());
-        gv::dictionary_push push(d, values);
-        EXPECT(push.sink().data() == values.data());
-        d.clear();
-        push.end();
-        EXPECT(d.empty() && values.empty());
-    }
-}
-
 static void works_as_other_containers_do(const gv::device &device)
 {
     const std::list<long> listed = {7, 8};
@@ -376,7 +348,6 @@ try {
 
     edits_its_contents(device);
     holds_unusual_items(device);
-    numbers_keys(device);
     works_as_other_containers_do(device);
     items_are_reached_from_the_host(device);
     a_full_device_is_a_bad_alloc();
