@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -15,13 +14,14 @@ from torch.nn import functional
 from .._core._errors import OutOfMemoryError
 from .._core._library import size
 from . import _meta, _private, _ranks
-from ._growing import Growing, changing, exclusive
+from ._growing import changing, exclusive
 from ._ids import Ids
+from ._portable import Portable
 
 _SHORTAGES = (OutOfMemoryError, torch.OutOfMemoryError)
 
 
-class Embedding(Growing):
+class Embedding(Portable):
     """torch.nn.Embedding for any 64-bit ids, with no num_embeddings.
 
     In training an id that is new gets the next row of `weight`. In evaluation it gets zeros, and
@@ -35,7 +35,7 @@ class Embedding(Growing):
 
     weight: torch.nn.Parameter
     per_rank = False
-    _UNSAVED = (*Growing._UNSAVED, "_ids", "_threads")
+    _UNSAVED = (*Portable._UNSAVED, "_ids")
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Embedding(Growing):
             self._ready()
 
     def __len__(self) -> int:
-        with self._lock:
+        with self._lock.held:
             return super().__len__()
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -132,7 +132,7 @@ class Embedding(Growing):
 
     def _start(self) -> None:
         super()._start()
-        self._ids, self._threads = Ids(self._max_rows), set[int]()
+        self._ids = Ids(self._max_rows)
 
     def _label(self, count: int) -> int | None:
         return None if self._ids.blank else _label_of(self.ids[:count])
@@ -181,11 +181,8 @@ class Embedding(Growing):
 
     def _gather(self, rows: torch.Tensor) -> torch.Tensor:
         found = functional.embedding(rows, self.weight, sparse=self.sparse)
-        if found.requires_grad and not _private.in_backward():
-            self._threads.add(threading.get_ident())
-            if len(self._threads) > 1 and self.weight.is_leaf:
-                # Another thread may add rows just when this gradient arrives.
-                self._graphs.receiver_of(self.weight)
+        if found.requires_grad and self.weight.is_leaf:
+            self._graphs.receiver_of(self.weight)  # Another thread may add rows during backward().
         return found
 
     def _all_future_rows(self, learns: bool) -> torch.Tensor:
@@ -210,7 +207,9 @@ class Embedding(Growing):
             if count := len(self._ids) - before:
                 if _private.in_backward():
                     raise RuntimeError("ids were evicted between a checkpoint and its backward()")
-                self._append({"weight": self._draw(count)}, count)
+                fresh = self.weight.new_empty(count, self.embedding_dim)
+                _fill(fresh, self.init, seed=hash((self._seed, self._order, before)))
+                self._append({"weight": fresh}, count)
         except BaseException:
             self._ids.cut(len(self))
             raise
@@ -227,26 +226,6 @@ class Embedding(Growing):
                 "gpuvec.torch.Embedding cannot train under DistributedDataParallel, because each "
                 "rank would give its ids other rows; keep it outside the wrapped module"
             )
-
-    @torch.no_grad()
-    def _draw(self, count: int) -> torch.Tensor:
-        """New rows. Their seed follows from the table's own, and from its rows so far."""
-        rows = self.weight.new_empty(count, self.embedding_dim)
-        seed = hash((self._seed, self._order, len(self)))
-        if self.init is torch.nn.init.normal_:
-            return rows.normal_(generator=torch.Generator(rows.device).manual_seed(seed))
-        # Any other function draws from PyTorch's generators, so it gets them on loan.
-        generators = [torch.default_generator]
-        generators += [torch.cuda.default_generators[rows.device.index]] if rows.is_cuda else []
-        states = [generator.get_state() for generator in generators]
-        try:
-            for generator in generators:
-                generator.manual_seed(seed)
-            self.init(rows)
-        finally:
-            for generator, state in zip(generators, states):
-                generator.set_state(state)
-        return rows
 
     @exclusive
     def _convert(self, conversion: _private.Conversion, as_usual: Callable[..., Any]) -> None:
@@ -304,6 +283,25 @@ class Embedding(Growing):
         self._ids.replace(ids)
         self._load_rows(loading, as_usual, same)
         self._try_ready()
+
+
+@torch.no_grad()
+def _fill(rows: torch.Tensor, init: Callable[[torch.Tensor], Any], seed: int) -> None:
+    """Calls init(rows) with random numbers from that seed, and moves no generator of the program."""
+    if init is torch.nn.init.normal_:
+        rows.normal_(generator=torch.Generator(rows.device).manual_seed(seed))
+        return
+    # Any other function draws from PyTorch's own generators, so it gets them on loan.
+    generators = [torch.default_generator]
+    generators += [torch.cuda.default_generators[rows.device.index]] if rows.is_cuda else []
+    states = [generator.get_state() for generator in generators]
+    try:
+        for generator in generators:
+            generator.manual_seed(seed)
+        init(rows)
+    finally:
+        for generator, state in zip(generators, states):
+            generator.set_state(state)
 
 
 def _draw_seed() -> int:

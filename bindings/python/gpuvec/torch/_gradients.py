@@ -19,6 +19,7 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.nn import Parameter
 
 from . import _private
+from ._lock import Lock
 from ._storage import resized
 
 _RECEIVER = "gpuvec"  # its key in a node's metadata
@@ -28,7 +29,7 @@ _calls: list[Any] = []  # those of the two that are under way, and know of the r
 class Graphs:
     """What one module knows of the graphs that use its parameters."""
 
-    def __init__(self, lock: Any) -> None:
+    def __init__(self, lock: Lock) -> None:
         self._lock = lock
         self.changes_classes = True  # or else those two calls raise an error
         self._numbering = _Numbering()
@@ -46,7 +47,7 @@ class Graphs:
         alive = weakref.ref(self.receiver_of(parameter))
         if (receiver := alive()) is None:
             return
-        older = self._older.get(id(parameter)) or _Older(parameter)
+        older = self._older.get(id(parameter)) or _Older(parameter, self._lock)
         receiver.older = self._older[id(parameter)] = older
         self.show_classes(True)
         # PyTorch lets go of an accumulator only when the parameter's type changes.
@@ -72,6 +73,7 @@ class Graphs:
         if _RECEIVER not in node.metadata:
             receiver = _Receiver(parameter, self._numbering, self._lock)
             node.register_prehook(receiver)
+            node.register_hook(self._lock.end_visit)
             node.metadata[_RECEIVER] = receiver
         receiver = node.metadata[_RECEIVER]
         receiver.numbering = self._numbering
@@ -91,18 +93,20 @@ class _Numbering:
 
 
 class _Receiver:
-    """Does an accumulator's work in its place, under the module's lock."""
+    """An accumulator's hook, which does its work in its place once it is retired."""
 
     older: _Older | None = None  # once the accumulator is retired
 
-    def __init__(self, parameter: torch.Tensor, numbering: _Numbering, lock: Any) -> None:
+    def __init__(self, parameter: torch.Tensor, numbering: _Numbering, lock: Lock) -> None:
         self.parameter, self.numbering, self._lock = parameter, numbering, lock
 
     def __call__(self, gradients: tuple[Any, ...]) -> tuple[None] | None:
         parameter = self.parameter
-        with self._lock:
-            if self.older is None and _private.has_accumulation_hooks(parameter):
-                return None  # Only PyTorch can call those.
+        with self._lock.held:
+            if self.older is None:
+                self._lock.begin_visit()
+                return None
+            self._lock.wait_for_visits()
             if gradients[0] is not None and parameter.requires_grad:
                 parameter.grad = _sum(parameter.grad, self.padded(gradients[0]))
         return (None,)
@@ -115,12 +119,13 @@ class _Receiver:
                 "rows of a parameter were removed, loaded or left behind by "
                 "DistributedDataParallel between the forward pass and this gradient"
             )
-        if self.older is not None and (hooks or _private.has_accumulation_hooks(self.parameter)):
+        if hooks or _private.has_accumulation_hooks(self.parameter):
             raise RuntimeError(
                 "a parameter has grown since a use of it in this graph, so its hooks would see the "
                 "gradient in parts; add all rows before the first use, or work on `grad` afterwards"
             )
-        return resized(gradient, len(self.parameter)).to(self.parameter)
+        whole = resized(gradient, len(self.parameter))
+        return whole.to(self.parameter, copy=whole.is_sparse)  # Other nodes may have its values.
 
 
 def _sum(one: torch.Tensor | None, other: torch.Tensor) -> torch.Tensor:
@@ -132,11 +137,11 @@ def _sum(one: torch.Tensor | None, other: torch.Tensor) -> torch.Tensor:
 class _Older:
     """Lives as long as any of a parameter's retired accumulators, and marks the parameter."""
 
-    def __init__(self, parameter: torch.Tensor) -> None:
+    def __init__(self, parameter: torch.Tensor, lock: Lock) -> None:
         self.parameter = parameter
         weakref.finalize(self, _give_class, parameter, Parameter)
         if parameter.requires_grad:
-            weakref.finalize(self, parameter.register_hook(_Guard(parameter)).remove)
+            weakref.finalize(self, parameter.register_hook(_Guard(parameter, lock)).remove)
 
 
 def _give_class(parameter: torch.Tensor, kind: type) -> None:
@@ -147,11 +152,14 @@ def _give_class(parameter: torch.Tensor, kind: type) -> None:
 class _Guard:
     """A hook that stops those two calls if they have not come by way of the subclass."""
 
-    def __init__(self, parameter: torch.Tensor) -> None:
+    def __init__(self, parameter: torch.Tensor, lock: Lock) -> None:
         self._parameter: Any = weakref.ref(parameter)
+        self._lock = lock
 
     def __call__(self, _: torch.Tensor) -> None:
-        if not _calls and _private.backward_is_partial(self._parameter()):
+        with self._lock.held:
+            missed = not _calls and _private.backward_is_partial(self._parameter())
+        if missed:
             raise RuntimeError(
                 "autograd.grad() and backward(inputs=) cannot follow this parameter, whose rows have "
                 "changed while a graph of it is alive; use backward(), or drop the older graph"

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
@@ -15,7 +14,8 @@ from torch.nn import Parameter
 from .._core._library import size
 from . import _meta, _optimizers, _private, _ranks
 from ._gradients import ChangedParameter, Graphs
-from ._storage import Column, Snapshots, Storage, picked, shows_moved_rows
+from ._lock import Lock
+from ._storage import Column, Snapshots, Storage
 
 # A buffer with no elements, whose shape differs between modules whose rows are in another order.
 # Averaging pairs the tensors of two modules by position, and so fails on it, and mixes no rows up
@@ -30,28 +30,33 @@ def exclusive(method: _Method) -> _Method:
 
     @functools.wraps(method)
     def locked(self: Growing, *arguments: Any, **options: Any) -> Any:
-        with self._lock:
+        with self._lock.held:
             return method(self, *arguments, **options)
 
     return cast(_Method, locked)
 
 
 def changing(method: _Method) -> _Method:
-    """For one that also makes tensors which must be able to train, whatever the caller's mode."""
-    return exclusive(torch.inference_mode(False)(method))
+    """For one that also makes tensors for the module. The caller's inference mode must not mark them."""
+    in_mode = {mode: torch.inference_mode(mode)(method) for mode in (False, True)}
+
+    @functools.wraps(method)
+    def run(self: Growing, *arguments: Any, **options: Any) -> Any:
+        made_in_it = any(tensor.is_inference() for tensor in self._tensors().values())
+        return in_mode[made_in_it](self, *arguments, **options)
+
+    return exclusive(cast(_Method, run))
 
 
 class Growing(_private.Module):
-    """The base of Parameters and Embedding."""
+    """Changes the rows. Portable adds all that copies them."""
 
-    _version = 2  # of the metadata in a state_dict(), which has had "row_order" since then
     _max_rows: int | None = None
     # Stands for the order of the rows. It is 0 at first, and each keep() that drops rows changes it.
     _order = 0
     _order_is_known = True  # It is not after loading tensors that came without it.
     _sharded = False
     _maybe_wrapped = False
-    _UNSAVED: tuple[str, ...] = ("_lock", "_storage", "_snapshots", "_graphs", "_followers")
 
     def __init__(self, max_rows: int | None) -> None:
         super().__init__()
@@ -69,23 +74,6 @@ class Growing(_private.Module):
             # fully_shard() puts shards here, and whole copies of them while the module runs.
             self._sharded |= hasattr(value, "device_mesh")
             self._claim()
-
-    @exclusive
-    def __getstate__(self) -> dict[str, Any]:
-        # A copy knows the copies of those optimizers that are copied along with it.
-        tracked = list(filter(_optimizers.follows, self._followers.optimizers))
-        unchecked = [pair for pair in self._followers.unchecked.items() if pair[0] in tracked]
-        state = {**super().__getstate__(), "_tracked": tracked, "_unchecked": unchecked}
-        return {name: part for name, part in state.items() if name not in self._UNSAVED}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        tracked, unchecked = state.pop("_tracked"), state.pop("_unchecked", ())
-        super().__setstate__(state)
-        self._start()
-        self._start_rows()
-        self._followers.unchecked.update(unchecked)
-        for optimizer in tracked:
-            self._followers.add(optimizer)
 
     @property
     def bytes_held(self) -> int:
@@ -118,7 +106,7 @@ class Growing(_private.Module):
             array.shrink_to_fit()
 
     def _start(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._storage, self._snapshots = Storage(self._max_rows), Snapshots()
         self._graphs = Graphs(self._lock)
         self._followers = _optimizers.Followers(
@@ -163,7 +151,7 @@ class Growing(_private.Module):
     def _columns(self, optimizers: Sequence[Any]) -> list[Column]:
         """The module's own tensors, and then their gradients and those optimizers' state."""
         self._check_changeable()
-        self._followers.wait_for_steps()
+        self._lock.wait_for_visits()
         columns = self._own_columns()
         for name, own in self._tensors().items():
             if own.is_leaf and own.grad is not None:
@@ -189,7 +177,7 @@ class Growing(_private.Module):
         if any(type(parameter) not in (Parameter, ChangedParameter) for parameter in parameters):
             raise RuntimeError(
                 "the rows cannot change while other tensors stand in for the module's parameters, "
-                "as they do under torch.func and torch.export"
+                "as they do under torch.func, torch.export and FSDP"
             )
         self._claim()
 
@@ -245,102 +233,6 @@ class Growing(_private.Module):
 
         self._snapshots.separate()
         self._storage.keep(columns, mask, handles, finish)
-
-    @changing
-    def _convert(self, conversion: _private.Conversion, as_usual: Callable[..., Any]) -> None:
-        """All tensors are converted before any is replaced, so that a failure changes nothing."""
-        if self._sharded or not self._tensors():
-            as_usual(conversion)
-            return
-        trial = conversion(torch.empty(1, device=self._device()))
-        if trial.is_cpu and trial.is_shared():
-            raise RuntimeError("rows that grow cannot be in shared memory; share a state_dict()")
-        own = [*self._tensors().values()]
-        own += [tensor.grad for tensor in own if tensor.is_leaf and tensor.grad is not None]
-        with torch.no_grad():
-            converted = {id(tensor): conversion(tensor) for tensor in own}
-        if all(converted[id(tensor)] is tensor for tensor in own):
-            return
-        self._claim()
-        states = self._followers.converted(converted)
-        self._leave_graphs(renumbered=False)
-        as_usual(lambda tensor: converted.get(id(tensor), tensor))
-        for state, key, tensor in states:
-            state[key] = tensor
-        self._storage.captured = None
-        self._claim()
-        self._stamp()
-
-    @exclusive
-    def _save(self, tensors: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
-        for name, own in self._tensors().items():
-            if tensors.get(name, own) is not own and not self._sharded:
-                self._snapshots.add(tensors[name])
-        if self._order_is_known:
-            metadata["row_order"] = self._order
-        return tensors
-
-    @changing
-    def _load(self, loading: _private.Loading, as_usual: Callable[..., Any]) -> None:
-        keys = [key for key in loading.tensors if key.startswith(loading.prefix)]
-        if stale := [key for key in keys if shows_moved_rows(loading.tensors[key])]:
-            loading.errors.append(
-                f"{', '.join(stale)} shows rows that have moved since; keep the tensors of a "
-                "state_dict() themselves, or copies, and not views of them"
-            )
-        else:
-            self._load_checked(loading, as_usual)
-
-    def _load_checked(self, loading: _private.Loading, as_usual: Callable[..., Any]) -> None:
-        """Loads tensors that fit, with _make_way() and _load_rows(), and reports any others."""
-        raise NotImplementedError
-
-    def _make_way(self, count: int, sources: torch.Tensor | None, label: int | None) -> None:
-        """Makes it ready for a load of `count` rows with that label.
-
-        `sources` has the present row of each, or -1. It is None if rows keep their numbers.
-        """
-        followers, before = self._followers, len(self)
-        optimizers = [
-            optimizer
-            for optimizer in followers.optimizers
-            if not followers.awaits(optimizer, count, label) and followers.belongs(optimizer)
-        ]
-        if sources is None and count == before:
-            return
-        columns, renumbered = self._columns(optimizers), sources is not None or count < before
-        if renumbered:
-            self._snapshots.separate()
-        # What the load does not overwrite moves with its row.
-        loaded = set(self._tensors()) - _private.unsaved_buffers(self)
-        moving = [c for c in columns if sources is not None and c.name not in loaded]
-        moved = [picked(column.get(), sources, column.start) for column in moving]
-        staying = [column for column in columns if column not in moving]
-
-        def finish(tensors: list[torch.Tensor]) -> None:
-            if count == before and self._wrappers():  # They need the accumulators that they have.
-                followers.outdate(optimizers)
-                for column, tensor in zip(moving, moved):
-                    column.put(tensor)
-            else:
-                self._hand_out(staying + moving, optimizers, tensors + moved, renumbered=renumbered)
-
-        self._storage.resize(staying, count, {}, finish)
-
-    def _load_rows(
-        self, loading: _private.Loading, as_usual: Callable[..., Any], same: bool
-    ) -> None:
-        """The load itself, after _make_way(). `same` says whether rows keep their numbers."""
-        if loading.assigns:  # The caller's own objects must not change with the module's rows.
-            names = [loading.prefix + name for name in self._tensors()]
-            aliases = {n: loading.tensors[n].detach() for n in names if n in loading.tensors}
-            loading = loading._replace(tensors={**loading.tensors, **aliases})
-        as_usual(loading)
-        order = loading.metadata.get("row_order")
-        self._order_is_known = order is not None
-        if order is not None or not same:
-            self._order = zlib.crc32(b"?", self._order) if order is None else order
-        self._start_rows()
 
 
 def _as_mask(mask: Any, count: int, device: torch.device) -> torch.Tensor:

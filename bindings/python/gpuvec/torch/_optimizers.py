@@ -8,7 +8,6 @@ of each changes with the rows. State that comes from elsewhere is checked before
 from __future__ import annotations
 
 import functools
-import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -20,6 +19,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from . import _private
 from ._gradients import Graphs
+from ._lock import Lock
 from ._storage import Column, Snapshots, resized
 
 # Each keeps single numbers, and tensors that have a number for each of the parameter's.
@@ -35,7 +35,6 @@ _ROW_BY_ROW = (
     optim.SGD,
     optim.SparseAdam,
 )
-_STEP_SECONDS = 60  # the longest that a change waits for another thread's step
 
 # All by id(), as tensors compare by value.
 _owners: weakref.WeakValueDictionary[int, Followers] = (
@@ -54,7 +53,7 @@ class Followers:
     """
 
     def __init__(
-        self, lock: Any, graphs: Graphs, snapshots: Snapshots, label: Callable[[int], int | None]
+        self, lock: Lock, graphs: Graphs, snapshots: Snapshots, label: Callable[[int], int | None]
     ) -> None:
         _install_global_hook()
         self.lock, self.graphs, self._snapshots = lock, graphs, snapshots
@@ -65,7 +64,6 @@ class Followers:
         self.loaded_rows: int | None = None
         # The optimizers whose state came from elsewhere and is not checked yet, with its label.
         self.unchecked: weakref.WeakKeyDictionary[Any, int | None] = weakref.WeakKeyDictionary()
-        self.stepping: dict[int, threading.Event] = {}  # by thread
 
     def claim(self, parameters: list[torch.Tensor]) -> None:
         """Says which the module's parameters are now."""
@@ -116,12 +114,6 @@ class Followers:
         for optimizer in optimizers:
             left = [column.get() for column, in_rows in self.parts(optimizer) if not in_rows]
             _outdated.update({id(tensor): tensor for tensor in left})
-
-    def wait_for_steps(self) -> None:
-        """The rows must not change under another thread's step."""
-        for thread, done in list(self.stepping.items()):
-            if thread != threading.get_ident() and not done.wait(_STEP_SECONDS):
-                raise RuntimeError("the rows cannot change, as another thread's step has not ended")
 
     def belongs(self, optimizer: Any) -> bool:
         """Whether its state is that of the module's first rows."""
@@ -281,11 +273,11 @@ def _begin_step(optimizer: Any) -> bool:
     """Says whether it has any parameter that grows."""
     owners = _owners_of(optimizer)
     for owner in owners:
-        with owner.lock:
+        with owner.lock.held:
             owner.before_step(optimizer)
     for owner in owners:
-        with owner.lock:
-            owner.stepping.setdefault(threading.get_ident(), threading.Event())
+        with owner.lock.held:
+            owner.lock.begin_visit()
             owner.graphs.show_classes(False)
     return bool(owners)
 
@@ -294,13 +286,12 @@ def _begin_step(optimizer: Any) -> bool:
 def _after_step(optimizer: Any, *_: object) -> None:
     for owner in _owners_of(optimizer):
         owner.graphs.show_classes(True)
-        if done := owner.stepping.pop(threading.get_ident(), None):
-            done.set()
+        owner.lock.end_visit()
 
 
 def _after_saving(optimizer: Any, saved: dict[str, Any]) -> None:
     for owner, key in _saved_states(optimizer, saved):
-        with owner.lock:
+        with owner.lock.held:
             saved["state"][key] = owner.save(optimizer, saved["state"][key])
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from . import _private
-from ._growing import Growing
+from ._portable import Portable
 
 # torch.compile() takes a parameter's shape as fixed, unless its path matches a pattern like this.
 _DYNAMIC_SOURCE = r".*\._gpuvec_growing\."
@@ -43,7 +43,7 @@ def _note_compiling() -> bool:
     return True
 
 
-class Parameters(Growing):
+class Parameters(Portable):
     """Parameters with one row count, which grow and shrink in place while they train.
 
         splats = gpuvec.torch.Parameters({"xyz": xyz, "opacity": opacity})
@@ -56,7 +56,7 @@ class Parameters(Growing):
     `max_rows` is the most that there may be; by default only the device's memory limits that.
     """
 
-    _UNSAVED = (*Growing._UNSAVED, "_gpuvec_growing")
+    _UNSAVED = (*Portable._UNSAVED, "_gpuvec_growing")
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 import copy
 import functools
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -80,6 +81,36 @@ def test_hooks_see_the_whole_gradient_or_none():
     assert seen == [[[1], [1]]]
     with pytest.raises(RuntimeError, match="in parts"):
         (table(IDS[:1]).sum() + table(IDS[:3]).sum()).backward()
+
+
+def test_two_tables_share_no_gradient():
+    tables = [Embedding(1, device=DEVICE, sparse=True) for _ in range(2)]
+    loss = (2 * (tables[0](IDS[:2]) + tables[1](IDS[:2]))).sum()
+    for table in tables:
+        table(IDS[2])
+    loss.backward()
+    tables[0].weight.grad.div_(2)
+    assert tables[1].weight.grad.to_dense().tolist() == [[2], [2], [0]]
+
+
+@torch.inference_mode()
+def test_a_table_that_is_made_in_inference_mode_grows():
+    table = copy.deepcopy(Embedding(1, device=DEVICE))
+    vectors = table(IDS[:2])
+    table.keep([False, True])
+    assert torch.equal(table.double()(IDS[1:3])[0], vectors[1].double())
+
+
+def test_threads_lose_no_gradient():
+    table = Embedding(1, device=DEVICE)
+
+    def run(own):
+        for ids in own:
+            table(torch.stack([IDS[0], ids])).sum().backward()
+
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(run, IDS[1:].view(3, -1)))
+    assert table.weight.grad.flatten().tolist() == [39] + [1] * 39
 
 
 def test_old_losses_leave_nothing_on_the_weight():

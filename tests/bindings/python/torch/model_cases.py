@@ -1,8 +1,8 @@
 """Random programs on Parameters and Embedding, beside plain PyTorch.
 
 After each operation the values, the gradients and the optimizer's state are the oracle's. An error
-is taken only where the manual allows one. GPUVEC_TORCH_PROGRAMS is the number of programs for each
-module, and GPUVEC_TORCH_SEED that of the first.
+is taken only where the manual allows one. GPUVEC_TEST_PROGRAMS is the number of programs for each
+module, and GPUVEC_TEST_SEED that of the first.
 """
 
 import contextlib
@@ -26,8 +26,8 @@ from torch import optim
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.checkpoint import checkpoint
 
-FIRST = int(os.environ.get("GPUVEC_TORCH_SEED", "0"))
-PROGRAMS = int(os.environ.get("GPUVEC_TORCH_PROGRAMS", "24"))
+FIRST = int(os.environ.get("GPUVEC_TEST_SEED", "0"))
+PROGRAMS = int(os.environ.get("GPUVEC_TEST_PROGRAMS", "24"))
 KIND = torch.device(DEVICE).type
 
 # A large eps keeps a gradient that is zero but for rounding from being a whole step.
@@ -162,7 +162,7 @@ class Program:
         mask = [self.chance.random() < 0.75 for _ in self.oracle.keys]
         self.perhaps_short(lambda: self.module.keep(mask))
         self.oracle.keep(mask)
-        self.note()
+        self.note(renumbered=not all(mask))
 
     def replace_one(self):
         """Rows change, and their number stays, so no shape gives a mistake away."""
@@ -172,7 +172,7 @@ class Program:
         mask = [row >= len(self.oracle.keys) - count for row in range(len(self.oracle.keys))]
         self.module.keep(mask)
         self.oracle.keep(mask)
-        self.note()
+        self.note(renumbered=not all(mask))
 
     def shrink(self):
         self.module.shrink_to_fit()

@@ -352,6 +352,12 @@ def test_it_has_values_unless_a_tensor_has_that_name():
     assert p.values is p["values"]
 
 
+def test_a_pickle_of_a_later_format_is_refused():
+    state = Parameters(rows(1)).__getstate__()
+    with pytest.raises(pickle.UnpicklingError, match="later release"):
+        Parameters.__new__(Parameters).__setstate__({**state, "_format": state["_format"] + 1})
+
+
 def test_a_mask_may_be_a_column():
     p = Parameters({"x": torch.arange(3.0, device=DEVICE)[:, None]})
     p.keep(p["x"] > 0)
