@@ -24,8 +24,6 @@ class Model(torch.nn.Module):
             for _ in range(2)
         )
         self.optimizer = torch.optim.SparseAdam(list(self.parameters()), lr=0.05)
-        self.users.track(self.optimizer)
-        self.items.track(self.optimizer)
 
     def forward(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
         return (self.users(users) * self.items(items)).sum(1)

@@ -32,10 +32,12 @@ dist_pytorch_DATA = \
 	bindings/python/gpuvec/torch/_gradients.py \
 	bindings/python/gpuvec/torch/_growing.py \
 	bindings/python/gpuvec/torch/_ids.py \
+	bindings/python/gpuvec/torch/_lock.py \
 	bindings/python/gpuvec/torch/_meta.py \
 	bindings/python/gpuvec/torch/_optimizers.py \
 	bindings/python/gpuvec/torch/_parameters.py \
 	bindings/python/gpuvec/torch/_pool.py \
+	bindings/python/gpuvec/torch/_portable.py \
 	bindings/python/gpuvec/torch/_private.py \
 	bindings/python/gpuvec/torch/_ranks.py \
 	bindings/python/gpuvec/torch/_storage.py \
