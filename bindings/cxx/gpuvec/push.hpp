@@ -155,11 +155,13 @@ template <class Owner, auto Sync, auto End> class open_push
     // Keeps an object alive until the push has ended, even if its C++ owner goes before that.
     void hold(std::shared_ptr<void> object) { held_.push_back(std::move(object)); }
 
-    // The same for a vector's array, which it returns.
+    // The same for a vector's array, which it returns. Its work on another stream has to end first.
     template <class Item> gpuvec *hold(typed_array<Item> &column)
     {
         gpuvec *array = column.to_change();
 
+        if (column.stream() != stream_)
+            column.finish();
         hold(column.owner_);
         return array;
     }

@@ -342,6 +342,20 @@ static void a_new_stream_follows_the_old(const gv::device &device)
     EXPECT(v.back() == 4);
 }
 
+static void a_push_follows_the_work_of_every_column(const gv::device &device)
+{
+    const own_stream first, second;
+    gv::vector<int> keys(device, first), values(device, second);
+    int last = 0;
+
+    keys.resize(1 << 22);
+    values.resize(1 << 22);
+    values.fill(0, values.size(), 4);
+    const gv::push push(keys, values);
+    gv::check(gpuvec_read(values.get(), values.size() - 1, 1, &last, first));
+    EXPECT(last == 4);
+}
+
 int main()
 try {
     gv::device device;
@@ -362,6 +376,7 @@ try {
         a_vector_may_go_during_a_capture(device);
         a_vector_without_a_stream_outlasts_work_on_any();
         a_new_stream_follows_the_old(device);
+        a_push_follows_the_work_of_every_column(device);
         a_push_ends_with_its_scope(device);
         a_table_owns_its_columns_and_their_push(device);
     }
