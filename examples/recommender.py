@@ -1,75 +1,137 @@
 # SPDX-License-Identifier: MIT
-"""Learns who likes what from a stream of 64-bit ids, with no vocabulary and no size given.
+"""A click model of 26 features with bags, on a stream of 64-bit ids that drifts.
 
-Users keep arriving and leaving, so each day the program evicts those whom it has not seen. Halfway
-it saves a checkpoint, and goes on in a new model that is loaded from it.
+Each day a quarter of the ids is new, and the idle ones are evicted. Halfway the program saves a
+checkpoint, and goes on in a new model that is loaded from it. At the end it exports the model for
+serving. The same model with hashed tables of the same memory trains beside it.
 """
 
-import io
+import copy
 import sys
+import tempfile
+from pathlib import Path
 
 import torch
-from gpuvec.torch import Embedding
+from gpuvec.torch import EmbeddingCollection
+from torch.nn import functional
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-DAYS, STEPS, BATCH, USERS, ITEMS = 6, 60, 2048, 1000, 200
+FEATURES, DIM, DAYS = 26, 8, 4
+# The ids of one feature that are alive on a day, the samples in a batch, and the steps in a day
+ALIVE, BATCH, STEPS = (100_000, 16_384, 200) if DEVICE == "cuda" else (400, 256, 40)
 SCATTER = 0x1E3779B97F4A7C15  # makes numbers look like hashes
 
 
-class Model(torch.nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.users, self.items = (
-            Embedding(8, device=DEVICE, sparse=True, init=lambda rows: rows.normal_(std=0.1))
-            for _ in range(2)
-        )
-        self.optimizer = torch.optim.SparseAdam(list(self.parameters()), lr=0.05)
-
-    def forward(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
-        return (self.users(users) * self.items(items)).sum(1)
-
-
 def events(day: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Each day half of the users are new. A user likes the items of two kinds in four."""
-    users = torch.randint(USERS, (BATCH,), device=DEVICE) + day * USERS // 2
-    items = torch.randint(ITEMS, (BATCH,), device=DEVICE)
-    return users * SCATTER, items * SCATTER, (users + items) % 4 < 2
+    """Bags of up to three ids. Each id moves the odds of a click up or down."""
+    lengths = torch.randint(4, (FEATURES * BATCH,), device=DEVICE)
+    bags = torch.repeat_interleave(lengths)
+    numbers = torch.randint(ALIVE, bags.shape, device=DEVICE) + day * ALIVE // 4
+    ids = (numbers * FEATURES + bags // BATCH) * SCATTER
+    effects = torch.where((ids ^ ids >> 29) * SCATTER < 0, -0.5, 0.5)
+    odds = torch.zeros(BATCH, device=DEVICE).index_add(0, bags % BATCH, effects)
+    return ids, functional.pad(lengths.cumsum(0), (1, 0)), odds.sigmoid().bernoulli()
 
 
-def through_a_checkpoint(model: Model) -> Model:
-    file = io.BytesIO()
-    torch.save({"model": model.state_dict(), "optimizer": model.optimizer.state_dict()}, file)
-    saved, model = torch.load(io.BytesIO(file.getvalue())), Model()
-    model.load_state_dict(saved["model"])
-    model.optimizer.load_state_dict(saved["optimizer"])
-    return model
+class HashedTables(torch.nn.Module):
+    """The usual answer to ids without bounds: a fixed number of rows, in which they collide."""
+
+    def __init__(self, rows: int) -> None:
+        super().__init__()
+        self.bags = torch.nn.EmbeddingBag(rows, DIM, mode="sum", sparse=True, device=DEVICE)
+        torch.nn.init.uniform_(self.bags.weight, -0.01, 0.01)
+
+    def forward(self, ids: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
+        rows = ((ids ^ ids >> 31) * SCATTER >> 16) % self.bags.num_embeddings
+        return self.bags(rows, offsets[:-1]).view(FEATURES, -1, DIM).transpose(0, 1)  # type: ignore[no-any-return]
 
 
-def main() -> int:
-    torch.manual_seed(0)
-    model = Model()
+class Model(torch.nn.Module):
+    def __init__(self, tables: torch.nn.Module) -> None:
+        super().__init__()
+        self.tables, self.top = tables, torch.nn.Linear(FEATURES * DIM, 1, device=DEVICE)
+        torch.nn.init.constant_(self.top.weight, 1 / DIM)
+
+    def forward(self, ids: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
+        return self.top(self.tables(ids, offsets).flatten(1))[:, 0]  # type: ignore[no-any-return]
+
+
+class Learner:
+    def __init__(self, tables: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+        self.model, self.sparse = Model(tables), optimizer
+        self.dense = torch.optim.Adam(self.model.top.parameters(), lr=1e-3)
+
+    def learn(self, ids: torch.Tensor, offsets: torch.Tensor, clicks: torch.Tensor) -> torch.Tensor:
+        """Returns the loss on a batch that it had not seen."""
+        loss = functional.binary_cross_entropy_with_logits(self.model(ids, offsets), clicks)
+        loss.backward()
+        for optimizer in (self.sparse, self.dense):
+            optimizer.step()
+            optimizer.zero_grad()
+        return loss.detach()
+
+
+class Growing(Learner):
+    def __init__(self) -> None:
+        self.tables = EmbeddingCollection(FEATURES, DIM, pooling="sum", scale=0.01, device=DEVICE)
+        super().__init__(self.tables, self.tables.optimizer("adagrad", lr=0.1))
+
+    def save(self, folder: Path) -> None:
+        self.tables.save(folder / "tables")
+        torch.save([self.model.top.state_dict(), self.dense.state_dict()], folder / "dense.pt")
+
+    def load(self, folder: Path) -> None:
+        self.tables.load(folder / "tables")
+        top, dense = torch.load(folder / "dense.pt")
+        self.model.top.load_state_dict(top)
+        self.dense.load_state_dict(dense)
+
+    def export(self, path: Path) -> None:
+        """The file runs wherever PyTorch does, with no gpuvec."""
+        served = Model(self.tables.frozen())
+        served.top = copy.deepcopy(self.model.top)
+        any_length = {0: torch.export.Dim.DYNAMIC}
+        program = torch.export.export(served, events(0)[:2], dynamic_shapes=[any_length] * 2)
+        torch.export.save(program, path)
+
+
+def train_growing(folder: Path) -> tuple[Growing, list[float], int]:
+    """Returns the model, each day's loss, and the most memory that its tables held."""
+    learner, losses, most = Growing(), [], 0
     for day in range(DAYS):
-        model.train()
-        seen = []
-        for _ in range(STEPS):
-            users, items, likes = events(day)
-            scores = model(users, items)
-            torch.nn.functional.binary_cross_entropy_with_logits(scores, likes.float()).backward()
-            model.optimizer.step()
-            model.optimizer.zero_grad()
-            seen.append(users)
-        model.users.keep(torch.isin(model.users.ids, torch.cat(seen)))
-        if day == DAYS // 2:
-            model = through_a_checkpoint(model)
+        losses.append(train_for_a_day(learner, day))
+        most = max(most, learner.tables.bytes_held)
+        learner.tables.evict(idle=STEPS)
+        if day == DAYS // 2 - 1:
+            learner.save(folder)
+            learner = Growing()
+            learner.load(folder)
+    return learner, losses, most
 
-        users, items, likes = events(day)
-        accuracy = ((model.eval()(users, items) > 0) == likes).float().mean().item()
-        print(f"day {day}: {len(model.users)} users, {accuracy:.1%} of their likes foretold")
 
-    right = accuracy > 0.95 and len(model.users) == USERS
-    print(f"{USERS * (DAYS + 1) // 2} users in all: {'right' if right else 'WRONG'}")
+def train_for_a_day(learner: Learner, day: int) -> float:
+    torch.manual_seed(day)
+    return torch.stack([learner.learn(*events(day)) for _ in range(STEPS)]).mean().item()
+
+
+def main(folder: Path) -> int:
+    growing, losses, memory = train_growing(folder)
+    tables = HashedTables(memory // (2 * DIM * 4))  # a vector, and Adagrad's state
+    hashed = Learner(tables, torch.optim.Adagrad(tables.parameters(), lr=0.1))
+    print(f"each kind of table has {memory / 2**20:.0f} MiB, and guessing gives a loss of 0.693")
+    for day, loss in enumerate(losses):
+        print(f"day {day}: a loss of {loss:.3f}, and hashed {train_for_a_day(hashed, day):.3f}")
+
+    growing.export(folder / "served.pt2")
+    ids, offsets, _ = events(DAYS)
+    served = torch.export.load(folder / "served.pt2").module()(ids, offsets)
+    right = torch.allclose(served, growing.model.eval()(ids, offsets), atol=1e-4)
+    right &= losses[-1] < 0.6 and len(growing.tables) <= FEATURES * ALIVE
+    print(f"{len(growing.tables)} rows are exported: {'right' if right else 'WRONG'}")
     return 0 if right else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    torch.sparse.check_sparse_tensor_invariants.disable()  # PyTorch's Adagrad warns otherwise
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(main(Path(scratch)))

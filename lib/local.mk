@@ -3,6 +3,7 @@ top_headers = lib/include/gpuvec.h lib/include/gpuvec.cuh
 inner_headers = \
 	lib/include/gpuvec/claim.cuh \
 	lib/include/gpuvec/dict.h \
+	lib/include/gpuvec/embedding.h \
 	lib/include/gpuvec/hash.h \
 	lib/include/gpuvec/insert.cuh \
 	lib/include/gpuvec/order.cuh \
@@ -116,6 +117,7 @@ compile_kernels = $(nvcc) --threads 0 -fatbin -Xfatbin -compress-all $(CUDA_GENC
 	-x cu -include $(srcdir)/lib/probe/kernels/kernels.cu /dev/null
 
 include lib/dict/local.mk
+include lib/embedding/local.mk
 include lib/ops/local.mk
 include lib/push/local.mk
 include lib/share/local.mk

@@ -51,6 +51,7 @@ include tests/lib/push/local.mk
 include tests/lib/ops/local.mk
 include tests/lib/share/local.mk
 include tests/lib/memory/local.mk
+include tests/lib/embedding/local.mk
 include tests/bindings/cxx/local.mk
 include tests/bindings/fortran/local.mk
 include tests/bindings/python/core/local.mk

@@ -189,4 +189,7 @@ gpuvec_status gv_gpu_reaches(gpuvec_device *device, int index, bool *reaches);
 /* ops.c */
 extern const struct gv_ops gv_gpu_ops;
 
+/* embedding/rows.c */
+extern const struct gv_embedding_ops gv_gpu_embedding_ops;
+
 #endif

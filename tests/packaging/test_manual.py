@@ -31,6 +31,10 @@ def header(name):
     return re.sub(r"/\*.*?\*/|//[^\n]*", "", (HEADERS / name).read_text(), flags=re.DOTALL)
 
 
+def host_headers():
+    return header("gpuvec.h") + header("gpuvec/embedding.h")
+
+
 def exported_functions():
     symbols = output_of("nm", "--dynamic", "--defined-only", BUILD / "lib/.libs/libgpuvec.so")
     return set(re.findall(r" T (\w+)@@GPUVEC_\d", symbols))
@@ -78,7 +82,7 @@ def test_every_public_function_opens_by_its_name(manual):
 
 
 def test_every_synopsis_is_the_declaration_in_the_header(manual):
-    declarations = re.sub(r"\s|_(?=[,)])", "", header("gpuvec.h"))
+    declarations = re.sub(r"\s|_(?=[,)])", "", host_headers())
     for name in exported_functions():
         page = (manual / f"man3/{name}.3").read_text()
         result, parameters = re.search(
@@ -89,7 +93,10 @@ def test_every_synopsis_is_the_declaration_in_the_header(manual):
 
 
 def test_every_constant_is_mentioned(manual):
-    constants = set(re.findall(r"\bGPUVEC_\w+", header("gpuvec.h"))) - {"GPUVEC_H"}
+    constants = set(re.findall(r"\bGPUVEC_\w+", host_headers())) - {
+        "GPUVEC_H",
+        "GPUVEC_EMBEDDING_H",
+    }
     text = "".join(page.read_text() for page in manual.glob("man[37]/*"))
     assert constants - set(re.findall(r"\w+", text)) == set()
 

@@ -3,6 +3,7 @@
 #ifndef GV_ARGUMENTS_H
 #define GV_ARGUMENTS_H
 
+#include "cuda/kernels/embedding/arguments.h"
 #include "dict/work.h"
 #include "ops/ops.h"
 
@@ -22,9 +23,10 @@
     X(gather)             /* gv_selection */ \
     X(slide)              /* gv_move */ \
     GV_DICT_STEPS(X)      /* gv_dict_work */ \
-    X(pattern_write)      /* gpuvec_pattern */ \
-    X(pattern_check)      /* gv_check_arguments */ \
-    X(shared_check)       /* gv_shared_arguments */
+    GV_EMBEDDING_KERNELS(X) \
+    X(pattern_write) /* gpuvec_pattern */ \
+    X(pattern_check) /* gv_check_arguments */ \
+    X(shared_check)  /* gv_shared_arguments */
 
 #define GV_THREADS 256
 #define GV_MAX_THREADS 1024

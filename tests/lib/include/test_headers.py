@@ -28,8 +28,9 @@ def compiler(request, user):
     return [*command, "-x", language, f"-std={request.param}", *STRICT]
 
 
-def test_header_stands_alone(user, compiler):
-    source = write_program(user, ["gpuvec.h", "gpuvec.h"], "gpuvec_stream")
+@pytest.mark.parametrize("name", ["gpuvec.h", "gpuvec/embedding.h"])
+def test_header_stands_alone(user, compiler, name):
+    source = write_program(user, [name, name], "gpuvec_stream")
     assert user.run(user.build("alone", *compiler, source)) == ""
 
 
@@ -99,9 +100,9 @@ def constants(text):
     return {name: int(value, 0) for name, value in found}
 
 
-def test_fortran_has_every_public_function(user, header, fortran):
+def test_fortran_has_every_function_of_arrays_and_dictionaries(user, header, fortran):
     symbols = user.run("nm", "-D", "--defined-only", user.library / "libgpuvec.so")
-    public = set(re.findall(r" T (gpuvec_(?!private_)\w+)", symbols))
+    public = set(re.findall(r" T (gpuvec_(?!private_|embedding_)\w+)", symbols))
     assert "gpuvec_append" in public
     assert set(prototypes(header)) == public
     assert set(re.findall(r"(?:function|subroutine) (gpuvec_\w+)", fortran)) == public

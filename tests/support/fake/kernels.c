@@ -204,6 +204,22 @@ static void run_shared(const struct work *work)
 
 #define DICT_KERNEL(name) {"gv_" #name, sizeof(struct gv_dict_work), 0, list_index, run_index},
 
+/*
+ * The kernels of embedding tables insert through a push, which the fake cannot do, so they compute
+ * nothing here. That leaves the host's part to be tested: its failures, its waits and its captures.
+ */
+static void list_nothing(struct work *work)
+{
+    touch(work, NULL, 0);
+}
+
+static void run_nothing(const struct work *work)
+{
+    (void)work;
+}
+
+#define IDLE_KERNEL(name) {"gv_" #name, 0, 0, list_nothing, run_nothing},
+
 static const struct kernel kernels[] = {
     {"gv_add", sizeof(struct gv_add_arguments), 0, list_add, run_sum},
     {"gv_staged", sizeof(struct gv_add_arguments), GV_STAGED_BYTES, list_add, run_sum},
@@ -218,7 +234,8 @@ static const struct kernel kernels[] = {
     {"gv_total", sizeof(struct gv_marks), 128, list_total, run_total},
     {"gv_gather", sizeof(struct gv_selection), 39 * GV_KIB, list_gather, run_gather},
     {"gv_slide", sizeof(struct gv_move), 33 * GV_KIB, list_slide, run_slide},
-    GV_DICT_STEPS(DICT_KERNEL) /* and a comma after each */
+    GV_DICT_STEPS(DICT_KERNEL)        /* and a comma after each */
+    GV_EMBEDDING_KERNELS(IDLE_KERNEL) /* each with its comma */
     {"gv_pattern_write", sizeof(struct gpuvec_pattern), 0, list_pattern, run_pattern},
     {"gv_pattern_check", sizeof(struct gv_check_arguments), 16, list_check, run_check},
     {"gv_shared_check", sizeof(struct gv_shared_arguments), GV_CHECKED_STATIC, list_shared,

@@ -1,0 +1,320 @@
+# SPDX-License-Identifier: MIT
+"""Embedding tables with no capacity, as a module."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..._core._library import size
+from .. import _private, _ranks
+from . import checkpoint, snapshot
+from .frozen import FrozenCollection, check_batch
+from .optimizer import EmbeddingOptimizer, settings_for
+from .tables import POOLINGS, TYPES, Batch, Column, Progress, Tables
+
+_SEVERAL_RANKS = (
+    "an EmbeddingCollection cannot train in a job of several ranks, because each rank would learn "
+    "other vectors; freeze it with requires_grad_(False), or train it in one process"
+)
+
+
+def _no_optimizer() -> None:
+    """Stands in for a weak reference."""
+
+
+def _check_place(probe: torch.Tensor) -> None:
+    if probe.dtype not in TYPES:
+        raise TypeError(f"an EmbeddingCollection gives one of {list(TYPES)}, and not {probe.dtype}")
+    if probe.device.type not in ("cpu", "cuda"):
+        raise ValueError(f"an EmbeddingCollection is on the CPU or on CUDA, not on {probe.device}")
+    if probe.is_cpu and probe.is_shared():
+        raise RuntimeError("an EmbeddingCollection cannot share_memory() with other processes")
+
+
+class _Lookup(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, anchor: torch.Tensor, owner: EmbeddingCollection, batch: Batch) -> Any:
+        ctx.owner, ctx.anchor, ctx.rest = owner, anchor, batch[2:]
+        ctx.save_for_backward(batch.ids, batch.offsets)
+        return owner._tables.look_up(batch, owner.training, anchor.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        optimizer = ctx.owner._optimizer()
+        if optimizer is None:
+            raise RuntimeError(
+                "a gradient has reached an EmbeddingCollection that has no optimizer; keep one "
+                'from tables.optimizer("rowwise_adagrad", lr=0.05) and call its step(), or freeze '
+                "the tables with tables.requires_grad_(False)"
+            )
+        if _ranks.rank_among_several() is not None:
+            raise RuntimeError(_SEVERAL_RANKS)
+        if ctx.anchor is not optimizer.records.anchor:
+            raise RuntimeError(
+                "the empty parameter of an EmbeddingCollection has been replaced since it got its "
+                "optimizer; leave it out of FSDP, DataParallel and functional_call()"
+            )
+        optimizer.records.add(Batch(*ctx.saved_tensors, *ctx.rest), gradient)
+        return torch.empty_like(ctx.anchor), None, None
+
+
+class EmbeddingCollection(_private.Module):
+    """Embedding tables for any int64 ids, with no capacity, and with an optimizer of their own.
+
+        tables = gpuvec.torch.EmbeddingCollection(26, 128, pooling="sum", device="cuda")
+        optimizer = tables.optimizer("rowwise_adagrad", lr=0.05)
+        model(tables(ids, offsets)).backward()
+        optimizer.step()
+
+    features    a count, with a table for each, or each feature's table, as in [0, 1, 1]
+    dim         the numbers in a vector, from 1 to 1,024
+    pooling     None, "sum" or "mean"
+    padding_id  gives zeros, gets no row, and is left out of a mean
+    seed        with the table and the id, it decides a new row's values; by default it is drawn
+                here, from PyTorch's generator
+    scale       those values are uniform from -scale to scale; by default it is dim ** -0.5
+    dtype       of the output; rows and state are float32
+    spill       (device_bytes, host_bytes) of the vectors, as for gpuvec.Array
+
+    In training a new id gets a row, and in evaluation it gets zeros. Lookups, backward passes and
+    steps do not wait for the GPU, and may be captured. So if the card is full, or offsets are
+    wrong, it is a later call that raises the error. All other calls wait.
+    """
+
+    anchor: torch.nn.Parameter  # empty: see records.py
+
+    def __init__(
+        self,
+        features: int | Sequence[int],
+        dim: int,
+        *,
+        pooling: str | None = None,
+        padding_id: int | None = None,
+        seed: int | None = None,
+        scale: float | None = None,
+        dtype: torch.dtype | None = None,
+        device: Any = None,
+        spill: tuple[int | None, int] | None = None,
+    ) -> None:
+        super().__init__()
+        listed = hasattr(features, "__len__")
+        self.features = tuple(map(size, features if listed else range(size(features))))  # type: ignore[arg-type]
+        if not self.features:
+            raise ValueError("an EmbeddingCollection needs at least one feature")
+        if pooling not in POOLINGS:
+            raise ValueError(f"pooling is one of {list(POOLINGS)}, and not {pooling!r}")
+        if padding_id is not None and not -(2**63) <= operator.index(padding_id) < 2**63:
+            raise ValueError(f"the padding_id {padding_id} is no int64")
+        self.dim, self.pooling, self.spill = size(dim), pooling, spill
+        self.padding_id = None if padding_id is None else int(padding_id)
+        self.anchor = torch.nn.Parameter(torch.empty(0, dtype=dtype, device=device))
+        _check_place(self.anchor)
+        self._open()
+        if seed is None:
+            seed = int(torch.randint(2**63 - 1, (), device="cpu"))
+        scale = dim**-0.5 if scale is None else scale
+        self._tables.progress = Progress(operator.index(seed) % 2**64, scale).checked()
+
+    def _open(self) -> None:
+        self._tables = Tables(self.dim, self.anchor.device, self.spill)
+        self._feature_tables = torch.tensor(self.features, device=self.anchor.device)
+        self._optimizer: Callable[[], EmbeddingOptimizer | None] = _no_optimizer
+        self._has_loaded_state = False  # that the next optimizer of its kind will keep
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def steps(self) -> int:
+        """The optimizer's steps so far."""
+        return self._tables.progress.steps
+
+    @property
+    def bytes_held(self) -> int:
+        """With the optimizer's state, the index, the working memory and spare capacity."""
+        return self._tables.bytes_held
+
+    def extra_repr(self) -> str:
+        plain = self.features == tuple(range(len(self.features)))
+        options = {"pooling": self.pooling, "padding_id": self.padding_id, "spill": self.spill}
+        chosen = "".join(f", {k}={v!r}" for k, v in options.items() if v is not None)
+        return f"{len(self.features) if plain else list(self.features)}, {self.dim}{chosen}"
+
+    def optimizer(self, kind: str, lr: Any = None, **settings: Any) -> EmbeddingOptimizer:
+        """Makes the tables' optimizer, in place of any earlier one.
+
+        The kinds "sgd", "adagrad" and "adam" are PyTorch's SGD, Adagrad and SparseAdam on sparse
+        gradients, and "rowwise_adagrad" is FBGEMM's. The settings are theirs: `eps`, Adam's
+        `betas`, and Adagrad's `lr_decay` and `initial_accumulator_value`. `max_norm` clips the
+        norm of the tables' whole gradient. A graph follows an `lr` that is a tensor on the GPU.
+        """
+        given = settings if lr is None else {"lr": lr, **settings}
+        made = EmbeddingOptimizer(self, settings_for(kind, given))
+        made.take_over(keeps_state=self._has_loaded_state)
+        return made
+
+    @torch.compiler.disable
+    def forward(self, ids: torch.Tensor, offsets: torch.Tensor | None = None) -> torch.Tensor:
+        """Puts a vector in the place of each id, or with pooling of each bag.
+
+        `ids` is [batch, features] or [batch, features, length]. With `offsets` it is flat, and holds
+        bags of any length, feature by feature; the features x batch + 1 offsets say where they
+        start, and where the last one ends. That gives [batch, features, dim], or without pooling
+        [len(ids), dim].
+        """
+        batch, anchor = self._batch(ids, offsets), self.anchor
+        if not (anchor.requires_grad and torch.is_grad_enabled()):
+            return self._tables.look_up(batch, self.training, anchor.dtype)
+        if self.training and _ranks.rank_among_several() is not None:
+            raise RuntimeError(_SEVERAL_RANKS)
+        if optimizer := self._optimizer():
+            optimizer.records.copy_borrowed()
+        return _Lookup.apply(anchor, self, batch)  # type: ignore[no-any-return]
+
+    def _batch(self, ids: torch.Tensor, offsets: torch.Tensor | None) -> Batch:
+        if torch.compiler.is_exporting() or torch.jit.is_tracing():
+            raise RuntimeError(
+                "an EmbeddingCollection cannot be exported or traced; its frozen() can"
+            )
+        check_batch(ids, offsets, len(self.features))
+        for tensor in (ids, offsets):
+            if tensor is not None and tensor.device != self._tables.device:
+                raise ValueError(
+                    f"the batch is on {tensor.device}, and the tables are on {self._tables.device}"
+                )
+        offsets = None if offsets is None else offsets.long().contiguous()
+        ids = ids.long().contiguous()
+        return Batch(ids, offsets, self._feature_tables, self.pooling, self.padding_id)
+
+    def read(self, table: int, since: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
+        """Copies a table's ids and vectors to the host, in no order.
+
+        With `since`, an earlier value of `steps`, it leaves out those that have not changed since.
+        """
+        keys = self._tables.keys(self._checked(table), size(since))
+        return keys[:, 1].clone(), self._tables.read(Column.VECTORS, keys)
+
+    def write(self, table: int, ids: torch.Tensor, vectors: torch.Tensor) -> None:
+        """Sets the vectors of those ids, and adds the rows that are new. The last of equal ids counts."""
+        keys = self._keys(table, ids)
+        if self.padding_id is not None and bool((keys[:, 1] == self.padding_id).any()):
+            raise ValueError(f"{self.padding_id} is the padding_id, which has no row")
+        self._tables.write(Column.VECTORS, keys, vectors)
+
+    def remove(self, table: int, ids: torch.Tensor) -> None:
+        """Removes the rows of those ids, with their state. An id that has none is passed over."""
+        self._tables.remove(self._keys(table, ids))
+
+    def evict(self, *, idle: int | None = None, keep: int | None = None) -> None:
+        """Removes the rows that the last `idle` steps did not train, and all but the `keep` most recent.
+
+        A row that was added or written since the last step counts as trained by the next.
+        """
+        if idle is None and keep is None:
+            raise TypeError("evict() needs idle= or keep=")
+        self._tables.evict(-1 if idle is None else size(idle), -1 if keep is None else size(keep))
+
+    def shrink_to_fit(self) -> None:
+        """Gives back the memory that the rows do not need. Captured graphs stay valid."""
+        self._tables.shrink_to_fit()
+
+    def _checked(self, table: int) -> int:
+        if operator.index(table) not in self.features:
+            raise ValueError(f"no feature has the table {table}")
+        return int(table)
+
+    def _keys(self, table: int, ids: Any) -> torch.Tensor:
+        ids = torch.as_tensor(ids)
+        if ids.dim() != 1 or (len(ids) and ids.dtype not in (torch.int64, torch.int32)):
+            raise TypeError(
+                f"the ids are {ids.dtype} {list(ids.shape)}, and not a list of integers"
+            )
+        ids = ids.long()
+        return torch.stack([torch.full_like(ids, self._checked(table)), ids], 1)
+
+    def frozen(self) -> torch.nn.Module:
+        """A copy for serving, on the same device, with the answers that this gives in evaluation.
+
+        It is made of PyTorch's own operations, so torch.export takes it, and the exported program
+        runs without gpuvec.
+        """
+        keys = snapshot.sorted_keys(self._tables)
+        vectors = self._tables.empty(Column.VECTORS, len(keys) + 2)
+        vectors[-2:] = 0
+        self._tables.read(Column.VECTORS, keys, into=vectors)
+        options = (self.features, self.pooling, self.padding_id, self.anchor.dtype)
+        return FrozenCollection(keys, vectors, *options).to(self._tables.device).eval()
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the rows, and the optimizer's state and settings, a part at a time.
+
+        An earlier checkpoint in the folder is replaced whole or not at all.
+        """
+        optimizer = self._optimizer()
+        checkpoint.save(self._tables, Path(folder), optimizer.plain_settings if optimizer else None)
+
+    def load(self, folder: str | os.PathLike[str], *, with_optimizer: bool = True) -> None:
+        """Replaces the rows by those that save() wrote, once it has checked all the files.
+
+        The optimizer gets the saved state and settings. If there is none yet, the state waits for
+        one of its kind. Without `with_optimizer`, the state starts anew.
+        """
+        tables, optimizer = self._tables, self._optimizer()
+        with checkpoint.opened(Path(folder), tables, self.features) as saved:
+            with_state = with_optimizer and saved.kind is not None
+            if with_state and optimizer:
+                optimizer.check_kind(saved.kind)
+            elif with_state and tables.kind != saved.kind:
+                tables.set_optimizer(saved.kind)
+            saved.load(with_state)
+        self._has_loaded_state = with_state and not optimizer
+        if with_state and optimizer and saved.settings:
+            optimizer.plain_settings = saved.settings
+
+    def _convert(self, conversion: _private.Conversion, as_usual: Callable[[Any], Any]) -> None:
+        probe = conversion(torch.empty(1, dtype=self.anchor.dtype, device=self.anchor.device))
+        _check_place(probe)
+        tables, feature_tables = self._tables, self._feature_tables.to(probe.device)
+        if probe.device != tables.device:
+            tables = Tables(self.dim, probe.device, self.spill)
+            self._tables.copy_to(tables)
+        as_usual(conversion)
+        self._tables, self._feature_tables = tables, feature_tables
+
+    def __getstate__(self) -> dict[str, Any]:
+        opened = ("_tables", "_feature_tables", "_optimizer", "_has_loaded_state")
+        state = {k: v for k, v in super().__getstate__().items() if k not in opened}
+        return {**state, "rows": snapshot.rows_of(self._tables)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        snapshot.check_version(state["rows"]["version"])
+        super().__setstate__({name: value for name, value in state.items() if name != "rows"})
+        self._open()
+        snapshot.load_rows(self._tables, state["rows"])
+
+    def _save(self, tensors: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
+        return snapshot.rows_of(self._tables)
+
+    def _load(self, loading: _private.Loading, as_usual: Callable[[Any], Any]) -> None:
+        names, tensors = [loading.prefix + name for name in snapshot.NAMES], loading.tensors
+        strangers: list[str] = []
+        as_usual(loading._replace(metadata={}, missing=[], unexpected=strangers))
+        loading.unexpected.extend(name for name in strangers if name not in names)
+        if lacking := [name for name in names if name not in tensors]:
+            loading.missing.extend(lacking)
+            return
+        rows = {name: tensors[loading.prefix + name] for name in snapshot.NAMES}
+        try:
+            snapshot.check_rows(self._tables, rows, self.features)
+            snapshot.load_rows(self._tables, rows)
+        except ValueError as cause:
+            loading.errors.append(f"cannot load {loading.prefix}vectors: {cause}")

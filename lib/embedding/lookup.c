@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Lookups. On a GPU the host does not learn how many rows one adds until later, so it prepares for
+ * them by the kernels' latest news.
+ */
+#include "embedding/embedding.h"
+
+#include "clock.h"
+#include "error.h"
+#include "memory/reclaim.h"
+#include "push/channel.h"
+#include "sizes.h"
+
+/* Asking the driver how much memory is free takes time, so it is asked no more often than this. */
+#define BETWEEN_LOOKS (5 * GV_MILLISECOND)
+
+/* The part of the device that should stay free beside the rows that are expected. */
+#define MARGIN_SHARE 32
+
+static size_t peek(const unsigned long long *word)
+{
+    return __atomic_load_n(word, __ATOMIC_RELAXED);
+}
+
+/* All of `ids` may be new. Those that are queued are taken to be as new as the latest that ran. */
+static size_t expected_size(const gpuvec_embedding *e, size_t ids)
+{
+    const struct gv_news *news = e->news.for_host;
+    size_t queued = gv_excess(e->outlook.ticket, peek(&news->ticket)), latest = peek(&news->ids);
+    double share = latest ? (double)peek(&news->added) / (double)latest : 1;
+
+    return peek(&news->size) + ids + (size_t)((double)queued * (share < 1 ? share : 1));
+}
+
+/*
+ * A framework cannot free its idle memory while a kernel waits for some, so it is asked beforehand.
+ * That makes it wait for the GPU, so it is asked again only once half of what was left is gone.
+ */
+static void plead_if_short(gpuvec_embedding *e, size_t ids)
+{
+    const struct gv_channel *push = e->dict->keys->channel;
+    gpuvec_device *device = e->device;
+    size_t room = peek(&push->post->mailbox.limit) & ~GPUVEC_SINK_CLOSED, left;
+    size_t lacking = gv_excess(expected_size(e, ids), room) * push->row_bytes;
+
+    if (lacking == 0 || gv_now() - e->outlook.looked < BETWEEN_LOOKS)
+        return;
+    e->outlook.looked = gv_now();
+    if (device->backend->free_memory(device, &left) ||
+        left > lacking + device->facts.memory / MARGIN_SHARE || left >= e->outlook.free_at_plea / 2)
+        return;
+    gv_reclaim_from_framework(device);
+    if (device->backend->free_memory(device, &left) == GPUVEC_OK)
+        e->outlook.free_at_plea = left;
+}
+
+static gpuvec_status prepare_for_rows(gpuvec_embedding *e, struct gv_lookup *lookup,
+                                      gpuvec_stream stream)
+{
+    const struct gv_news *news = e->news.for_host;
+
+    plead_if_short(e, lookup->bags.id_count);
+    lookup->ticket = e->outlook.ticket += lookup->bags.id_count;
+    return gv_dict_widen(e->dict, peek(&news->size), stream);
+}
+
+static gpuvec_status look_up(gpuvec_embedding *e, const gpuvec_embedding_batch *batch,
+                             struct gv_lookup *lookup, const char *caller, gpuvec_stream stream)
+{
+    gpuvec_status status = gv_embedding_check(e, caller);
+    bool capturing = false;
+    size_t vectors;
+
+    if (!batch)
+        return gv_fail(GPUVEC_ERR_INVALID, "%s: the batch is NULL", caller);
+    if (!status)
+        status = gv_embedding_check_type(lookup->type);
+    if (!status)
+        status = gv_embedding_check_batch(e, batch, &lookup->bags);
+    if (status)
+        return status;
+    vectors = batch->pooling ? lookup->bags.count : lookup->bags.id_count;
+    status = gv_embedding_check_memory(e, lookup->vectors, vectors * e->columns.dim,
+                                       gv_type_size(lookup->type), "vectors");
+    if (!status)
+        status = gv_embedding_admit(e, &capturing, stream);
+    if (!status && lookup->inserts && e->device->runs_kernels && !capturing)
+        status = prepare_for_rows(e, lookup, stream);
+    return status ? status : e->ops->look_up(e, lookup, stream);
+}
+
+gpuvec_status gpuvec_embedding_insert(gpuvec_embedding *e, const gpuvec_embedding_batch *batch,
+                                      gpuvec_type type, void *vectors, gpuvec_stream stream)
+{
+    struct gv_lookup lookup = {.inserts = true, .type = type, .vectors = vectors};
+
+    return look_up(e, batch, &lookup, __func__, stream);
+}
+
+gpuvec_status gpuvec_embedding_find(gpuvec_embedding *e, const gpuvec_embedding_batch *batch,
+                                    gpuvec_type type, void *vectors, gpuvec_stream stream)
+{
+    struct gv_lookup lookup = {.type = type, .vectors = vectors};
+
+    return look_up(e, batch, &lookup, __func__, stream);
+}
