@@ -17,6 +17,7 @@ dist_examples_DATA += \
 	examples/primes.cu \
 	examples/puzzle.cu \
 	examples/ranks.c \
+	examples/ratings.c \
 	examples/readings.c \
 	examples/series.f90 \
 	examples/sleeper.c \

@@ -7,7 +7,7 @@
 #define GPUVEC_PRIVATE_H
 
 #include "facts.h"
-#include "gpuvec.h"
+#include "gpuvec/embedding.h"
 #include "types.h"
 
 #include <stdbool.h>
@@ -58,6 +58,9 @@ gpuvec_status gpuvec_private_dict_shrink(gpuvec_dict *d, size_t rows, gpuvec_str
  * begins or is synchronized on a device that is nearly full. NULL takes the function away.
  */
 void gpuvec_private_on_shortage(void (*ask)(int index));
+
+/* The dictionary that embedding tables are made of. */
+const gpuvec_dict *gpuvec_private_embedding_dict(const gpuvec_embedding *e);
 
 /* The addresses that the array has to itself, from gpuvec_data() on. */
 size_t gpuvec_private_bytes_reserved(const gpuvec *v);

@@ -44,6 +44,17 @@ dist_pytorch_DATA = \
 	bindings/python/gpuvec/torch/_view.py \
 	bindings/python/gpuvec/torch/_workspace.py
 
+pycollectiondir = $(pytorchdir)/_collection
+dist_pycollection_DATA = \
+	bindings/python/gpuvec/torch/_collection/__init__.py \
+	bindings/python/gpuvec/torch/_collection/checkpoint.py \
+	bindings/python/gpuvec/torch/_collection/frozen.py \
+	bindings/python/gpuvec/torch/_collection/module.py \
+	bindings/python/gpuvec/torch/_collection/optimizer.py \
+	bindings/python/gpuvec/torch/_collection/records.py \
+	bindings/python/gpuvec/torch/_collection/snapshot.py \
+	bindings/python/gpuvec/torch/_collection/tables.py
+
 pytransformersdir = $(pypackagedir)/transformers
 dist_pytransformers_DATA = \
 	bindings/python/gpuvec/transformers/__init__.py \
@@ -73,6 +84,7 @@ bindings_python__native_la_SOURCES = \
 	bindings/python/native/chores.c \
 	bindings/python/native/dict.c \
 	bindings/python/native/dlpack.c \
+	bindings/python/native/embedding.c \
 	bindings/python/native/life.c \
 	bindings/python/native/lock.c \
 	bindings/python/native/module.c \
@@ -91,7 +103,7 @@ install-python:
 uninstall-local: uninstall-python
 uninstall-python:
 	rm -rf '$(DESTDIR)$(pypackagedir)/_native.so' '$(DESTDIR)$(pypackagedir)/__pycache__' \
-	    '$(DESTDIR)$(pypackagedir)'/*/__pycache__
+	    '$(DESTDIR)$(pypackagedir)'/*/__pycache__ '$(DESTDIR)$(pycollectiondir)/__pycache__'
 
 dist_examples_DATA += \
 	examples/cupy-push.py \

@@ -36,4 +36,5 @@ const struct gv_ops gv_cpu_ops = {
     .gather = gather,
     .slide = slide,
     .index = gv_cpu_index,
+    .embedding = &gv_cpu_embedding_ops,
 };

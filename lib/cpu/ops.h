@@ -14,6 +14,9 @@ gv_cpu_loop *gv_cpu_loop_for(gpuvec_type type);
 gpuvec_status gv_cpu_index(gpuvec_device *device, const struct gv_dict_work *work,
                            gpuvec_stream stream);
 
+/* embedding/rows.c */
+extern const struct gv_embedding_ops gv_cpu_embedding_ops;
+
 /* add.c */
 gpuvec_status gv_cpu_sum(gpuvec_device *device, const struct gv_sum *sum, gpuvec_stream stream);
 gpuvec_status gv_cpu_add_transposed(gpuvec_device *device, const struct gv_matrices *matrices,

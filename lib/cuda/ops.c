@@ -44,4 +44,5 @@ const struct gv_ops gv_gpu_ops = {
     .gather = gather,
     .slide = slide,
     .index = work_on_index,
+    .embedding = &gv_gpu_embedding_ops,
 };

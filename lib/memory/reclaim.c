@@ -41,14 +41,21 @@ bool gv_reclaim(struct gv_shortage *shortage, gpuvec_status status)
     return true;
 }
 
-void gv_reclaim_ahead(gpuvec_device *device)
+void gv_reclaim_from_framework(const gpuvec_device *device)
 {
     void (*ask)(int) = ask_framework;
+
+    if (ask)
+        ask(device->index);
+}
+
+void gv_reclaim_ahead(gpuvec_device *device)
+{
     size_t left;
 
-    if (ask && !device->backend->free_memory(device, &left) &&
+    if (ask_framework && !device->backend->free_memory(device, &left) &&
         left < device->facts.memory / NEARLY_FULL)
-        ask(device->index);
+        gv_reclaim_from_framework(device);
 }
 
 gpuvec_status gv_allocate(gpuvec_device *device, enum gv_memory kind, size_t bytes,

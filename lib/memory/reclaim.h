@@ -31,7 +31,9 @@ struct gv_shortage {
  */
 bool gv_reclaim(struct gv_shortage *shortage, gpuvec_status status);
 
-/* Asks the framework for its idle memory if the device is nearly full. It may wait. */
+/* Asks the framework for its idle memory. It may wait. */
+void gv_reclaim_from_framework(const gpuvec_device *device);
+/* The same, if the device is nearly full. */
 void gv_reclaim_ahead(gpuvec_device *device);
 
 /* The back end's allocate(), with gv_reclaim(). */

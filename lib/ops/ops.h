@@ -30,6 +30,7 @@ struct gv_matrices {
 };
 
 struct gv_dict_work;
+struct gv_embedding_ops;
 
 struct gv_ops {
     gpuvec_status (*sum)(gpuvec_device *device, const struct gv_sum *sum, gpuvec_stream stream);
@@ -46,6 +47,8 @@ struct gv_ops {
     /* Queues a step of work on a dictionary's index. */
     gpuvec_status (*index)(gpuvec_device *device, const struct gv_dict_work *work,
                            gpuvec_stream stream);
+
+    const struct gv_embedding_ops *embedding;
 };
 
 /* Checks a sum of one pass, which may be empty. */

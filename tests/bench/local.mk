@@ -54,6 +54,7 @@ EXTRA_DIST += \
 	tests/bench/files.py \
 	tests/bench/python/bench.py \
 	tests/bench/python/bench_accumulating.py \
+	tests/bench/python/bench_collection.py \
 	tests/bench/python/bench_decoding.py \
 	tests/bench/python/bench_dictionary.py \
 	tests/bench/python/bench_training.py \
@@ -64,7 +65,8 @@ EXTRA_DIST += \
 staged_python = PYTHONPATH='$(stage)$(pkgdatadir)' PYTHONDONTWRITEBYTECODE=1 \
 	LD_LIBRARY_PATH='$(stage)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(PYTHON)
 bench-pytorch: stage
-	for name in bench_accumulating bench bench_dictionary bench_training bench_decoding bench_workspace; do \
+	for name in bench_accumulating bench bench_dictionary bench_training bench_collection \
+	    bench_decoding bench_workspace; do \
 	    $(staged_python) $(srcdir)/tests/bench/python/$$name.py || exit; done
 	! $(PYTHON) -c 'import warp' || $(staged_python) $(srcdir)/tests/bench/python/bench_warp.py
 .PHONY: bench-pytorch

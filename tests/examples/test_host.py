@@ -29,6 +29,11 @@ def test_selecting_example(user, target):
     assert re.fullmatch(r"[1-9]\d+ alarms in 1000000 readings: right\n", output)
 
 
+@pytest.mark.parametrize("target", ["cpu", "gpu"], indirect=True)
+def test_embedding_example(user, target):
+    assert user.run(build_c(user, "ratings"), on=target).endswith("500 rows are served: right\n")
+
+
 def test_sharing_example(user, target):
     output = user.run(build_c(user, "search"), on=target)
     assert output.endswith("the writer was killed, and both searchers kept its rows: right\n")

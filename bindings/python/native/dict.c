@@ -25,18 +25,9 @@ static gpuvec_status insert(struct gv_call *call)
                                        gv_address(call->n[2]), call->stream);
 }
 
-/* What is captured runs later, on whatever stream replays it, as work on a view does. */
-static gpuvec_status queue_or_capture(struct gv_call *call)
-{
-    if (!gv_captured(call->array->device, call->stream))
-        return gv_switch_stream(call);
-    call->array->lent = true;
-    return GPUVEC_OK;
-}
-
 static gpuvec_status find(struct gv_call *call)
 {
-    gpuvec_status status = queue_or_capture(call);
+    gpuvec_status status = gv_queue_or_capture(call);
 
     return status ? status
                   : gpuvec_dict_find(call->array->dict, gv_address(call->n[0]), call->n[1],
@@ -118,7 +109,7 @@ static gpuvec_status remove_together(struct gv_call *call, gpuvec *const *column
     for (size_t i = 0; i < call->handle_count && at_rest && !status; i++)
         status = gv_wait_for_views_too(call, call->handles[i]->array);
     if (!status)
-        status = queue_or_capture(call);
+        status = gv_queue_or_capture(call);
     if (!status)
         status = gpuvec_dict_remove(call->array->dict, gv_address(call->n[0]), call->n[1],
                                     columns + 1, call->handle_count - 1, call->stream);
@@ -137,7 +128,7 @@ static gpuvec_status clear(struct gv_call *call)
     gpuvec_status status = is_pushing(call) ? GPUVEC_OK : wait_for_searches(call, call->array);
 
     if (!status)
-        status = queue_or_capture(call);
+        status = gv_queue_or_capture(call);
     return status ? status : gpuvec_dict_clear(call->array->dict, call->stream);
 }
 

@@ -74,8 +74,12 @@ static gpuvec_status destroy_now(struct gv_array *array)
 
     if (array->lent)
         gpuvec_private_sync_all(array->device);
-    status =
-        array->dict ? gpuvec_dict_destroy(array->dict, stream) : gpuvec_destroy(array->v, stream);
+    if (array->embedding)
+        status = gpuvec_embedding_destroy(array->embedding, stream);
+    else if (array->dict)
+        status = gpuvec_dict_destroy(array->dict, stream);
+    else
+        status = gpuvec_destroy(array->v, stream);
     if (!status)
         array->v = NULL;
     return status;
@@ -190,20 +194,28 @@ static gpuvec_status add_handle(struct gv_call *call, struct gv_array *array, si
     return GPUVEC_OK;
 }
 
-static gpuvec_status adopt(struct gv_call *call, gpuvec *v, gpuvec_dict *dict, bool shared)
+/* Takes over what a call has created. Of `made`, it needs only the library's objects and `shared`.
+ */
+static gpuvec_status adopt(struct gv_call *call, struct gv_array made)
 {
     struct gv_array *array = malloc(sizeof *array);
 
+    made.freeing.attempt = attempt_freeing;
+    made.device = call->device;
+    made.index = call->index;
+    if (made.embedding)
+        made.dict = (gpuvec_dict *)gpuvec_private_embedding_dict(made.embedding);
+    if (made.dict)
+        made.v = (gpuvec *)gpuvec_dict_keys(made.dict);
     if (array)
-        *array = (struct gv_array){
-            {.attempt = attempt_freeing}, call->device, call->index, shared, .v = v, .dict = dict};
+        *array = made;
     if (!add_handle(call, array, 0))
         return GPUVEC_OK;
     free(array);
-    if (dict)
-        gpuvec_dict_destroy(dict, GV_LEGACY);
+    if (made.dict)
+        destroy_now(&made);
     else
-        gpuvec_destroy_async(v, GV_LEGACY);
+        gpuvec_destroy_async(made.v, GV_LEGACY);
     return GPUVEC_ERR_NO_MEMORY;
 }
 
@@ -237,7 +249,7 @@ static gpuvec_status create(struct gv_call *call)
     if (!status)
         status = gpuvec_create(&v, call->device, call->n[0], options);
     gpuvec_options_destroy(options);
-    return status ? status : adopt(call, v, NULL, *label);
+    return status ? status : adopt(call, (struct gv_array){.v = v, .shared = *label});
 }
 
 static gpuvec_status create_dict(struct gv_call *call)
@@ -251,7 +263,21 @@ static gpuvec_status create_dict(struct gv_call *call)
     if (!status)
         status = gpuvec_dict_create(&dict, call->device, call->n[0], options);
     gpuvec_options_destroy(options);
-    return status ? status : adopt(call, (gpuvec *)gpuvec_dict_keys(dict), dict, false);
+    return status ? status : adopt(call, (struct gv_array){.dict = dict});
+}
+
+static gpuvec_status create_embedding(struct gv_call *call)
+{
+    gpuvec_options *options = NULL;
+    gpuvec_embedding *embedding;
+    gpuvec_status status = gv_refuse_in_capture(call, call->device, NULL);
+
+    if (!status)
+        status = make_options(call->n, &options);
+    if (!status)
+        status = gpuvec_embedding_create(&embedding, call->device, call->n[0], options);
+    gpuvec_options_destroy(options);
+    return status ? status : adopt(call, (struct gv_array){.embedding = embedding});
 }
 
 static gpuvec_status writer_device(struct gv_call *call)
@@ -270,7 +296,7 @@ static gpuvec_status attach(struct gv_call *call)
     const void *label = status ? "" : gpuvec_private_label(v, &call->result);
 
     memcpy(gv_address(call->n[0]), label, call->result);
-    return status ? status : adopt(call, v, NULL, false);
+    return status ? status : adopt(call, (struct gv_array){.v = v});
 }
 
 /* Makes another handle. While that is open, shrinking keeps the memory of its first n[0] rows. */
@@ -309,6 +335,7 @@ const struct gv_operation gv_life_operations[] = {
     {"finish", "dn", GV_NEEDS_STREAMS, finish},
     {"create", "dnnnnnntt", GV_NEEDS_STREAMS, create},
     {"create_dict", "dnnnnnn", GV_NEEDS_STREAMS, create_dict},
+    {"create_embedding", "dnnnnnn", GV_NEEDS_STREAMS, create_embedding},
     {"writer_device", "t", 0, writer_device},
     {"attach", "dtn", GV_NEEDS_STREAMS, attach},
     {"view", "hn", 0, view},

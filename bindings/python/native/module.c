@@ -276,9 +276,13 @@ static void define(PyObject *dict, const struct gv_operation *operation)
 
 void gpuvec_python_start(PyObject *dict, PyObject *hooks)
 {
-    const struct gv_operation *const tables[] = {gv_life_operations, gv_row_operations,
-                                                 gv_push_operations, gv_pool_operations,
-                                                 gv_dict_operations, NULL};
+    const struct gv_operation *const tables[] = {gv_life_operations,
+                                                 gv_row_operations,
+                                                 gv_push_operations,
+                                                 gv_pool_operations,
+                                                 gv_dict_operations,
+                                                 gv_embedding_operations,
+                                                 NULL};
 
     if (!PyArg_ParseTuple(hooks, "OOOO", &none, &fail, &find_streams, &relieve_shortage))
         return;

@@ -51,7 +51,8 @@ struct gv_array {
     struct gv_lock following; /* taken before `lock`, and held during a reader's wait */
     struct gv_lock lock;      /* over the rest */
     gpuvec *v;
-    gpuvec_dict *dict; /* if `v` is its keys */
+    gpuvec_dict *dict;           /* if `v` is its keys */
+    gpuvec_embedding *embedding; /* if that dictionary is a part of it */
     /* The stream of the array's latest work, if that may still run. The next stream waits for it.
      */
     gpuvec_stream stream;
@@ -126,7 +127,7 @@ struct gv_operation {
 };
 
 extern const struct gv_operation gv_life_operations[], gv_row_operations[], gv_push_operations[],
-    gv_pool_operations[], gv_dict_operations[];
+    gv_pool_operations[], gv_dict_operations[], gv_embedding_operations[];
 
 #define gv_refuse(call, status, words) ((call)->complaint = (words), (gpuvec_status)(status))
 #define gv_reject(call, words) \
@@ -160,6 +161,7 @@ bool gv_capturing(gpuvec_device *device, gpuvec_stream own, const struct gv_stre
 gpuvec_status gv_refuse_in_capture(struct gv_call *call, gpuvec_device *device, gpuvec_stream own);
 gpuvec_status gv_order(struct gv_call *call, gpuvec_stream first, gpuvec_stream then);
 gpuvec_status gv_switch_stream(struct gv_call *call);
+gpuvec_status gv_queue_or_capture(struct gv_call *call);
 gpuvec_status gv_wait(struct gv_array *array);
 gpuvec_status gv_wait_for_views_too(struct gv_call *call, struct gv_array *array);
 

@@ -61,6 +61,15 @@ gpuvec_status gv_switch_stream(struct gv_call *call)
     return status;
 }
 
+/* What is captured runs later, on whatever stream replays it, as work on a view does. */
+gpuvec_status gv_queue_or_capture(struct gv_call *call)
+{
+    if (!gv_captured(call->array->device, call->stream))
+        return gv_switch_stream(call);
+    call->array->lent = true;
+    return GPUVEC_OK;
+}
+
 /* Waits for the array's own work, unless that would spoil a capture. */
 gpuvec_status gv_wait(struct gv_array *array)
 {

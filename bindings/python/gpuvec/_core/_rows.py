@@ -113,14 +113,12 @@ def _open(device: int) -> int:
     return index
 
 
-def _numbers(
-    kind: Type, row_shape: tuple[int, ...], options: Options
-) -> tuple[int, int, int, int, int, int]:
+def _numbers(first: int, options: Options) -> tuple[int, int, int, int, int, int]:
     if options.max_rows == 0:
         raise ValueError("max_rows is 0; None stands for all of the device's memory")
     on_device, on_host = (None, 0) if options.spill is None else options.spill
     return (
-        size(kind.size * math.prod(row_shape)),
+        size(first),
         size(options.max_rows or 0),
         bool(options.compressible),
         _UNSET if options.push_timeout is None else milliseconds(options.push_timeout),
@@ -131,15 +129,21 @@ def _numbers(
 
 def create_dictionary(kind: Type, row_shape: tuple[int, ...], options: Options) -> Rows:
     """The keys of a new dictionary, whose handle is the dictionary's too."""
-    numbers = _numbers(kind, row_shape, options)
+    numbers = _numbers(kind.size * math.prod(row_shape), options)
     rows = Rows(kind, row_shape, _open(options.device), options)
     rows.handle = native.create_dict(rows.index, *numbers)
     return rows
 
 
+def create_embedding(dim: int, options: Options) -> Any:
+    """The handle of new embedding tables."""
+    numbers = _numbers(dim, options)
+    return native.create_embedding(_open(options.device), *numbers)
+
+
 def create(kind: Type, row_shape: tuple[int, ...], options: Options, shared: Any = None) -> Rows:
     """A new array of the library, with one row as its element."""
-    numbers = _numbers(kind, row_shape, options)
+    numbers = _numbers(kind.size * math.prod(row_shape), options)
     rows, path, label = Rows(kind, row_shape, _open(options.device), options), b"", b""
     if shared is not None:
         facts = {"format": _LABEL_FORMAT, "dtype": kind.name, "row_shape": row_shape}

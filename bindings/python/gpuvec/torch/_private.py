@@ -66,6 +66,12 @@ class Module(torch.nn.Module):
         self._load(Loading(*arguments), lambda loading: load(*loading))
 
 
+class UnscalingOptimizer(torch.optim.Optimizer):
+    """GradScaler leaves the gradients to its step(), and sets `grad_scale` and `found_inf` on it."""
+
+    _step_supports_amp_scaling = True
+
+
 def tensors_of(module: torch.nn.Module) -> tuple[dict[str, Any], dict[str, Any]]:
     """The very dicts in which a module keeps its parameters and its buffers."""
     return module._parameters, module._buffers
@@ -79,6 +85,16 @@ def unsaved_buffers(module: torch.nn.Module) -> set[str]:
 def entries(sparse: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Indices and values. The public calls would sort and sum them first."""
     return sparse._indices(), sparse._values()
+
+
+def changes_of(tensor: torch.Tensor) -> int:
+    """A count that rises whenever it, or another view of its memory, is changed in place."""
+    return tensor._version
+
+
+def assert_without_waiting(condition: torch.Tensor, message: str) -> None:
+    """An exported program keeps it."""
+    torch._assert_async(condition, message)
 
 
 def was_written(tensor: torch.Tensor) -> bool:

@@ -110,8 +110,31 @@ def test_a_flattened_parameter():
     assert _private.is_flattened(tensor)
 
 
+def test_a_view_shares_its_count_of_changes():
+    tensor = torch.zeros(2)
+    view, before = tensor[1:].detach(), _private.changes_of(tensor)
+    view.add_(1)
+    assert _private.changes_of(tensor) > before
+
+
+def test_an_assertion_on_a_tensor_raises_its_message():
+    _private.assert_without_waiting(torch.tensor(True), "words")
+    with pytest.raises(RuntimeError, match="words"):
+        _private.assert_without_waiting(torch.tensor(False), "words")
+
+
+def test_gradscaler_tells_an_optimizer_of_its_scale():
+    class Told(_private.UnscalingOptimizer):
+        def step(self):
+            return float(self.grad_scale), float(self.found_inf)
+
+    scaler, parameter = torch.amp.GradScaler("cpu", 4.0), torch.ones(1, requires_grad=True)
+    scaler.scale(parameter).backward()
+    assert scaler.step(Told([parameter], {})) == (4, 0)
+
+
 def test_no_other_file_has_a_private_name_of_a_package_of_pytorchs():
-    files = set(Path(_private.__file__).parent.glob("*.py")) - {Path(_private.__file__)}
+    files = set(Path(_private.__file__).parent.rglob("*.py")) - {Path(_private.__file__)}
     assert [
         f.name for f in files if re.search(r"(?<![\w.])torch(\.\w+)*\._[A-Za-z]", f.read_text())
     ] == []
