@@ -106,7 +106,8 @@ class Program:
 
     def start(self, module, optimizer=None):
         self.module, self.losses, self.hooks, self.averaged = module, [], [], None
-        self.was_compiled = False
+        self.address = None
+        self.was_compiled = self.renumbered_since_average = False
         if optimizer is None:
             optimizer, self.seen = self.make_optimizer(self.parameters), self.chance.random() < 0.5
             if self.seen:
@@ -134,6 +135,7 @@ class Program:
 
     def note(self, *, renumbered=False, written=False):
         """Tells the waiting losses what has happened. Those that PyTorch would spoil are dropped."""
+        self.renumbered_since_average |= renumbered
         for loss in self.losses:
             loss.renumbered |= renumbered or loss.keys != self.oracle.keys[: len(loss.keys)]
             loss.changed |= loss.renumbered or len(loss.keys) != len(self.oracle.keys)
@@ -155,8 +157,12 @@ class Program:
         ours, theirs = self.oracle.growth(self.chance)
         with self.chance.choice([torch.enable_grad, torch.no_grad, torch.inference_mode])():
             self.perhaps_short(lambda: ours(self.module))
+        before = len(self.oracle.keys)
         theirs(self.module)
         self.note()
+        if len(self.oracle.keys) > before:
+            assert self.address in (None, self.parameters[0].data_ptr())
+            self.address = self.parameters[0].data_ptr()
 
     def keep(self):
         mask = [self.chance.random() < 0.75 for _ in self.oracle.keys]
@@ -299,8 +305,14 @@ class Program:
         wanted = [] if hooks or self.oracle.sparse else self.parameters
         self.hooks = [parameter.register_hook(clamp) for parameter in wanted]
 
-    def save(self):
-        way = self.chance.choice(["shared", "copy", "file", "bare"])
+    def roll_back(self):
+        self.checkpoints = []
+        self.save("shared")
+        self.replace_one()
+        self.chance.choice([self.load_module, self.resume])()
+
+    def save(self, way=None):
+        way = way or self.chance.choice(["shared", "copy", "file", "bare"])
         if not self.seen:
             self.step()
         states = self.module.state_dict(), self.optimizer.state_dict()
@@ -366,6 +378,7 @@ class Program:
         self.perhaps_short(lambda: self.module.to(DEVICE))
         self.module.to("cpu", torch.float64)
         self.module.to(DEVICE, torch.float32)
+        self.address = None
         self.note()
         for loss in self.losses:
             loss.changed = True
@@ -386,12 +399,13 @@ class Program:
         now = [self.oracle.in_rows(tensor).detach().clone() for tensor in self.oracle.tensors]
         if self.averaged is None:
             model = AveragedModel(self.module, multi_avg_fn=get_ema_multi_avg_fn(0.5))
-            self.averaged = model, self.oracle.keys, now, getattr(self.oracle, "masks", ())
-        model, keys, means, _ = self.averaged
+            self.averaged = model, self.oracle.keys, now
+            self.renumbered_since_average = False
+        model, keys, means = self.averaged
         try:
             model.update_parameters(self.module)
         except RuntimeError:
-            assert keys != self.oracle.keys or not keys or self.is_table
+            assert keys != self.oracle.keys or self.renumbered_since_average
             self.averaged = None
             return
         assert keys == self.oracle.keys
@@ -425,7 +439,7 @@ class Program:
         changes = [self.keep, self.replace_one, self.shrink, self.move, self.two_threads]
         steps = [self.step, self.zero_grad, self.scaled_step, self.toggle_hooks]
         copies = [self.save, self.save, self.copy, self.average, self.average]
-        loads = [self.load_module, self.resume, self.load_optimizer_alone]
+        loads = [self.load_module, self.resume, self.roll_back, self.load_optimizer_alone]
         return often + changes + steps + copies + loads + [self.export] * self.compiles
 
 
