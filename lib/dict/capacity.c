@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The dictionary's memory. A table doubles when it has more than 0.8 keys a slot, so it has from
- * 0.4 on. Then 7 to 20% of the keys are in its trees.
+ * The dictionary's memory. A table doubles when it has more than 0.8 keys a slot. So it has 0.4 to
+ * 0.8, and 7 to 20% of the keys are in its trees.
  */
 #include "dict/dict.h"
 
@@ -12,6 +12,7 @@
 
 #define ENTRY_BYTES sizeof(struct gpuvec_dict_entry)
 #define MAX_SLOTS ((size_t)1 << 33) /* 32 bits of a hash pick the pair */
+#define SPARSE 3                    /* slots a key */
 
 /* The table cannot grow under a kernel, so a push has one for this many keys, which is 32 MiB. */
 #define PUSHING_KEYS ((size_t)1600000)
@@ -32,6 +33,11 @@ size_t gv_dict_least_entries(const gpuvec_device *device, size_t keys)
 size_t gv_dict_pushing_keys(const gpuvec_device *device)
 {
     return gv_min(PUSHING_KEYS, device->facts.memory / BYTES_PER_PUSHING_KEY);
+}
+
+bool gv_dict_suits(const gpuvec_dict *d, size_t keys)
+{
+    return gv_dict_slots(d) >= least_slots(keys);
 }
 
 /* The table's slots after as many doublings as those keys need, and as `spare_bytes` allow. */
@@ -102,9 +108,9 @@ gpuvec_status gv_dict_widen(gpuvec_dict *d, size_t keys, gpuvec_stream stream)
     return status ? status : gv_dict_mend(d, stream);
 }
 
-gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, gpuvec_stream stream)
+gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, size_t keys, gpuvec_stream stream)
 {
-    gpuvec_status status = resize_if_easy(d, d->keys->size, stream);
+    gpuvec_status status = resize_if_easy(d, keys, stream);
 
     if (status || d->stale)
         return status ? status : gv_dict_mend(d, stream);
@@ -162,11 +168,9 @@ gpuvec_status gpuvec_dict_reserve(gpuvec_dict *d, size_t count, gpuvec_stream st
     return status;
 }
 
-static gpuvec_status shrink_table(gpuvec_dict *d, gpuvec_stream stream)
+/* Gives the table at most that size, and frees the memory beyond it. */
+static gpuvec_status cut_table(gpuvec_dict *d, size_t entries, gpuvec_stream stream)
 {
-    gpuvec_device *device = d->table->device;
-    size_t keys = gv_max(d->keys->size, d->keys->channel ? gv_dict_pushing_keys(device) : 0);
-    size_t entries = gv_dict_least_entries(device, keys);
     gpuvec_status status = gv_array_admit(d->table, stream);
 
     if (status)
@@ -177,6 +181,28 @@ static gpuvec_status shrink_table(gpuvec_dict *d, gpuvec_stream stream)
     }
     status = gv_dict_mend(d, stream);
     return status ? status : gpuvec_shrink_to_fit(d->table, stream);
+}
+
+gpuvec_status gv_dict_narrow(gpuvec_dict *d, const struct gv_dict_mark *mark, gpuvec_stream stream)
+{
+    size_t slots = gv_dict_slots(d), least = mark->table.size - GPUVEC_DICT_HEADING;
+    gpuvec_status status;
+
+    /* Rebuilding takes time, so a table that is only a little too wide stays. */
+    while (slots > least && slots > SPARSE * d->keys->size)
+        slots /= 2;
+    if (slots == gv_dict_slots(d))
+        return GPUVEC_OK;
+    status = cut_table(d, GPUVEC_DICT_HEADING + slots, stream);
+    return status == GPUVEC_ERR_NO_MEMORY && !d->stale ? GPUVEC_OK : status;
+}
+
+static gpuvec_status shrink_table(gpuvec_dict *d, gpuvec_stream stream)
+{
+    gpuvec_device *device = d->table->device;
+    size_t keys = gv_max(d->keys->size, d->keys->channel ? gv_dict_pushing_keys(device) : 0);
+
+    return cut_table(d, gv_dict_least_entries(device, keys), stream);
 }
 
 gpuvec_status gpuvec_private_dict_shrink(gpuvec_dict *d, size_t rows, gpuvec_stream stream)

@@ -59,6 +59,8 @@ gpuvec_status gv_dict_mend(gpuvec_dict *d, gpuvec_stream stream);
 
 /* capacity.c */
 
+/* Whether that many keys would leave the table uncrowded. */
+bool gv_dict_suits(const gpuvec_dict *d, size_t keys);
 /* The size of the smallest table that suits that many keys, in whole granules. */
 size_t gv_dict_least_entries(const gpuvec_device *device, size_t keys);
 /* The keys that a table must suit for as long as a push is open. */
@@ -69,15 +71,19 @@ size_t gv_dict_pushing_keys(const gpuvec_device *device);
  * only slower, so a lack of memory is no error. After a failure the index may be stale.
  */
 gpuvec_status gv_dict_widen(gpuvec_dict *d, size_t keys, gpuvec_stream stream);
-/* The same for the keys that there are, of which those from row `first` on are yet to be linked. */
-gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, gpuvec_stream stream);
+/* The same, and then links the rows from `first` on, which are not yet in the index. */
+gpuvec_status gv_dict_take_in(gpuvec_dict *d, size_t first, size_t keys, gpuvec_stream stream);
 
 /* What a call that adds keys or memory has to put back if it fails. */
 struct gv_dict_mark {
     struct gv_array_mark keys, nodes, table;
 };
 struct gv_dict_mark gv_dict_mark(const gpuvec_dict *d);
-/* For a dictionary at rest. It waits for the stream. */
+
+/* These two are for a dictionary at rest, and may wait for the stream. */
+
+/* Undoes as much of the table's widening since the mark as was for keys that never came. */
+gpuvec_status gv_dict_narrow(gpuvec_dict *d, const struct gv_dict_mark *mark, gpuvec_stream stream);
 void gv_dict_roll_back(gpuvec_dict *d, const struct gv_dict_mark *mark, gpuvec_stream stream);
 
 #endif

@@ -23,7 +23,10 @@
 /* A guess is at most this fraction of the keys before it, which bounds what a wrong one wastes. */
 #define GUESS_SHARE 4
 
-/* The tally comes before the flags, on a line of the cache to itself. */
+#define FEW_MISSES 8      /* If fewer than one key in this many is missing, items take groups. */
+#define MOST_FORESIGHT 16 /* times the keys so far */
+
+/* The tally has a line of the cache to itself. The flags follow it, and then their groups. */
 #define COUNTER_BYTES 128
 
 struct insertion {
@@ -57,20 +60,21 @@ static gpuvec_status count_items(const struct insertion *in, struct gv_dict_work
                                      sizeof *counted, stream);
 }
 
-/* The stream is idle. */
+/* The stream is idle. A set that has to grow takes its full size, so that it grows only once. */
 static gpuvec_status sift(struct insertion *in, struct gv_dict_work work, size_t misses)
 {
     gpuvec_device *device = in->d->keys->device;
-    size_t bytes = 2 * misses * sizeof *work.firsts;
+    size_t per_miss = 2 * sizeof *work.firsts;
+    size_t room = in->firsts ? gv_min(MOST_MISSES, keys_in_reach(in)) : misses;
     gpuvec_status status = GPUVEC_OK;
 
-    if (!in->firsts || in->firsts->bytes < bytes) {
+    if (!in->firsts || in->firsts->bytes < misses * per_miss) {
         gv_batch_release(&in->batch, in->firsts, GPUVEC_OK);
         in->firsts = NULL;
-        status = gv_scratch_take(device, bytes, false, in->batch.stream, &in->firsts);
+        status = gv_scratch_take(device, room * per_miss, false, in->batch.stream, &in->firsts);
     }
     if (!status)
-        status = gv_device_zero(device, in->firsts->data, bytes, in->batch.stream);
+        status = gv_device_zero(device, in->firsts->data, misses * per_miss, in->batch.stream);
     if (status)
         return status;
     work.step = GV_DICT_sift;
@@ -79,26 +83,46 @@ static gpuvec_status sift(struct insertion *in, struct gv_dict_work work, size_t
     return gv_dict_queue(in->d, work, in->batch.stream);
 }
 
+/*
+ * The keys that the table should suit, at that size and after a part of which `added` keys were
+ * new. Widening it once takes much less time than doubling it again and again, so a table that is
+ * crowded looks ahead. How often the part repeated a key tells how many there are to draw from.
+ */
+static size_t keys_to_suit(const struct insertion *in, size_t size, size_t added, size_t part)
+{
+    size_t to_draw_from = part * (size - added / 2) / (part - added + 1);
+    size_t at_this_rate = size + (in->batch.count - in->done - part) / part * added;
+
+    if (gv_dict_suits(in->d, size))
+        return size;
+    return gv_max(size, gv_min(gv_min(to_draw_from, at_this_rate), MOST_FORESIGHT * size));
+}
+
 static gpuvec_status add_missing(struct insertion *in, struct gv_dict_work work, size_t misses)
 {
     gpuvec_stream stream = in->batch.stream;
     gpuvec_dict *d = in->d;
-    size_t first = d->keys->size, added;
-    gpuvec_status status = sift(in, work, misses);
+    size_t first = d->keys->size, part = work.count, added;
+    gpuvec_status status;
 
+    if (misses < part / FEW_MISSES) {
+        work.groups = (void *)(work.missing + gv_round_up(part, sizeof *work.groups));
+        work.positions = part;
+        work.count = gv_divide_up(part, GV_DICT_GROUP);
+    }
+    status = sift(in, work, misses);
     if (!status)
-        status = gpuvec_append_if(d->keys, work.keys, work.missing, work.count, stream);
+        status = gpuvec_append_if(d->keys, work.keys, work.missing, part, stream);
     added = d->keys->size - first;
     if (!status)
         status = gpuvec_private_extend(d->nodes, added, stream);
     if (!status)
-        status = gv_dict_take_in(d, first, stream);
+        status = gv_dict_take_in(d, first, keys_to_suit(in, first + added, added, part), stream);
     if (status || !work.rows)
         return status;
-    work.only_unknown = true;
-    work.all_new = added == work.count;
+    work.step = GV_DICT_review;
+    work.all_new = added == part;
     work.first = first;
-    work.missing = NULL;
     return gv_dict_queue(d, work, stream);
 }
 
@@ -156,7 +180,7 @@ static gpuvec_status guess(struct insertion *in)
     gpuvec_status status = gv_batch_load(&in->batch, in->done, count, &work);
 
     if (!status)
-        status = gv_dict_widen(d, d->keys->size + count, stream);
+        status = gv_dict_widen(d, keys_to_suit(in, d->keys->size + count, count, count), stream);
     if (!status)
         status = gpuvec_append(d->keys, work.keys, count, stream);
     if (!status)
@@ -180,8 +204,8 @@ static gpuvec_status insert_parts(struct insertion *in)
     const struct gv_batch *batch = &in->batch;
     const gpuvec *keys = in->d->keys;
     size_t first = keys->size, flag_count = gv_min(batch->most_in_part, LARGEST_PART);
-    gpuvec_status status =
-        gv_scratch_take(keys->device, COUNTER_BYTES + flag_count, false, batch->stream, &in->flags);
+    size_t bytes = COUNTER_BYTES + flag_count + (flag_count / GV_DICT_GROUP + 2) * sizeof(uint16_t);
+    gpuvec_status status = gv_scratch_take(keys->device, bytes, false, batch->stream, &in->flags);
 
     while (in->done < batch->count && !status) {
         bool all_new = in->done && keys->size - first == in->done;
@@ -209,6 +233,8 @@ gpuvec_status gpuvec_dict_insert(gpuvec_dict *d, const void *keys, size_t count,
         struct gv_dict_mark before = gv_dict_mark(d);
 
         status = insert_parts(&in);
+        if (!status)
+            status = gv_dict_narrow(d, &before, stream);
         if (status)
             gv_dict_roll_back(d, &before, stream);
     }

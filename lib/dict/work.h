@@ -13,6 +13,7 @@
 #define GV_DICT_STEPS(X) \
     X(look)    /* gives keys their rows, and flags those that are missing */ \
     X(sift)    /* leaves only the first of each missing key flagged */ \
+    X(review)  /* looks again for the keys that were missing */ \
     X(link)    /* puts rows into the index */ \
     X(guess)   /* does so for keys that may not be new, and counts those that are not */ \
     X(retract) /* undoes a guess */ \
@@ -23,6 +24,8 @@
     X(unlink) \
     X(trace) \
     X(refill)
+
+#define GV_DICT_GROUP 16 /* positions */
 
 #define GV_DICT_STEP_ENUM(name) GV_DICT_##name,
 
@@ -82,11 +85,17 @@ struct gv_dict_work {
 
     const char *keys;
     int64_t *rows;          /* may be NULL */
-    bool only_unknown;      /* it looks only where the row is -1 */
-    bool all_new;           /* or need not look, as the rows are those from `first` on */
+    bool all_new;           /* a review need not look, as the rows are those from `first` on */
     unsigned char *missing; /* a flag for each key; may be NULL */
     uint32_t *firsts;       /* for sifting: a hash set of 1 + positions, which starts as zeros */
     uint64_t first_count;
+
+    /*
+     * Where few keys are missing, each item takes a group of positions, and this has a bit for
+     * each position whose key was. Sifting writes it, and the review reads it.
+     */
+    uint16_t *groups;
+    uint64_t positions; /* in all the groups */
 
     struct gv_removal removal;
 };

@@ -8,12 +8,8 @@
 /* Counts the keys that are missing. */
 GV_STEP bool gv_dict_look(const struct gv_dict_work *work, uint64_t position)
 {
-    uint32_t link;
+    uint32_t link = gv_dict_search(work, gv_given_key(work, position));
 
-    if (work->only_unknown && GV_GET_ONCE(long long, work->rows + position) >= 0)
-        return false;
-    link = work->all_new ? (uint32_t)(work->first + position + 1)
-                         : gv_dict_search(work, gv_given_key(work, position));
     if (work->rows)
         GV_PUT_ONCE(long long, work->rows + position, (long long)link - 1);
     if (work->missing)
@@ -22,20 +18,62 @@ GV_STEP bool gv_dict_look(const struct gv_dict_work *work, uint64_t position)
 }
 
 /* Equal keys meet in one place of the set. */
-GV_STEP bool gv_dict_sift(const struct gv_dict_work *work, uint64_t position)
+GV_STEP void gv_sift_key(const struct gv_dict_work *work, uint64_t position)
 {
     const char *key = gv_given_key(work, position);
     uint32_t own = (uint32_t)position + 1, held;
-    uint64_t place;
+    uint64_t place = (gv_key_hash(work, key) & UINT32_MAX) * work->first_count >> 32;
 
-    if (!GV_GET(unsigned char, work->missing + position))
-        return false;
-    place = (gv_key_hash(work, key) & UINT32_MAX) * work->first_count >> 32;
     while ((held = gv_take_place(work->firsts + place, own)) &&
            !gv_same_keys(work, key, gv_given_key(work, held - 1)))
         place = place + 1 < work->first_count ? place + 1 : 0;
     if (held)
         gv_keep_earlier(work->firsts + place, held, own, work->missing);
+}
+
+GV_STEP uint64_t gv_lowest_in_group(uint64_t group, uint32_t bits)
+{
+    return group * GV_DICT_GROUP + gv_count_bits(~bits & (bits - 1));
+}
+
+/* A flag is cleared only after its key has been sifted, so each item finds its own flags whole. */
+GV_STEP bool gv_dict_sift(const struct gv_dict_work *work, uint64_t item)
+{
+    uint64_t first = item * GV_DICT_GROUP;
+    uint32_t bits = 0;
+
+    if (!work->groups) {
+        if (GV_GET(unsigned char, work->missing + item))
+            gv_sift_key(work, item);
+        return false;
+    }
+    for (uint32_t i = 0; i < GV_DICT_GROUP; i++) {
+        if (first + i < work->positions)
+            bits |= (uint32_t)GV_GET(unsigned char, work->missing + first + i) << i;
+    }
+    GV_PUT(uint16_t, work->groups + item, (uint16_t)bits);
+    for (; bits; bits &= bits - 1)
+        gv_sift_key(work, gv_lowest_in_group(item, bits));
+    return false;
+}
+
+GV_STEP void gv_review_key(const struct gv_dict_work *work, uint64_t position)
+{
+    uint32_t link = gv_dict_search(work, gv_given_key(work, position));
+
+    GV_PUT_ONCE(long long, work->rows + position, (long long)link - 1);
+}
+
+GV_STEP bool gv_dict_review(const struct gv_dict_work *work, uint64_t item)
+{
+    if (work->groups) {
+        for (uint32_t bits = GV_GET(uint16_t, work->groups + item); bits; bits &= bits - 1)
+            gv_review_key(work, gv_lowest_in_group(item, bits));
+    } else if (work->all_new) {
+        GV_PUT_ONCE(long long, work->rows + item, (long long)(work->first + item));
+    } else if (GV_GET_ONCE(long long, work->rows + item) < 0) {
+        gv_review_key(work, item);
+    }
     return false;
 }
 

@@ -65,18 +65,21 @@ START_TEST(a_batch_of_many_parts_keeps_its_order)
 }
 END_TEST
 
-/* The one key that is not new comes nowhere, then in the guessed part itself, then before it. */
+/*
+ * No key repeats, then one repeats a key in the guessed part, and then one before it.
+ * In the last round the guessed part would pass the maximum.
+ */
 START_TEST(a_guess_that_keys_are_new_may_be_right_or_wrong)
 {
-    size_t count = 2 * GV_MIB + 1000, repeats[] = {count - 9, GV_MIB + 5, 7};
+    size_t count = GV_MIB + 100000, repeats[] = {count - 9, GV_MIB + 5, 7, 7};
     uint32_t *keys = (uint32_t *)zero_bytes(count * sizeof *keys);
 
     for (size_t round = 0; round < GV_LENGTH(repeats); round++) {
-        struct twin t = new_twin(sizeof *keys, round == 1 ? count - 1 : 0);
+        struct twin t = new_twin(sizeof *keys, round == 3 ? count - 1 : 0);
 
         for (size_t i = 0; i < count; i++)
             keys[i] = (uint32_t)i;
-        keys[round == 2 ? 2 * GV_MIB - 1 : count - 9] = keys[repeats[round]];
+        keys[count - 9] = keys[repeats[round]];
         t.key_place = t.row_place = round ? ON_DEVICE : PAGEABLE;
         insert_in_both(&t, (unsigned char *)keys, count, true);
         EQUAL(t.size, count - (round != 0));
@@ -84,6 +87,23 @@ START_TEST(a_guess_that_keys_are_new_may_be_right_or_wrong)
         compare_twins(&t);
         destroy_twin(&t);
     }
+    free(keys);
+}
+END_TEST
+
+START_TEST(a_table_that_was_widened_in_vain_is_narrowed)
+{
+    struct twin t = new_twin(4, 0);
+    size_t count = 4 * GV_MIB, distinct = GV_MIB + 1000;
+    uint32_t *keys = (uint32_t *)zero_bytes(count * sizeof *keys);
+
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (uint32_t)(i % distinct);
+    t.key_place = t.row_place = ON_DEVICE;
+    insert_in_both(&t, (unsigned char *)keys, count, true);
+    AT_MOST(gpuvec_dict_bytes_held(t.d), 80 * distinct);
+    compare_twins(&t);
+    destroy_twin(&t);
     free(keys);
 }
 END_TEST
@@ -274,7 +294,8 @@ void add_dict_tests(void)
     ADD_TESTS("dict-model", "", a_dictionary_follows_its_model);
     if (target != FAKE)
         ADD_TESTS("dict-parts", "", a_batch_of_many_parts_keeps_its_order,
-                  a_guess_that_keys_are_new_may_be_right_or_wrong);
+                  a_guess_that_keys_are_new_may_be_right_or_wrong,
+                  a_table_that_was_widened_in_vain_is_narrowed);
     if (target != CPU)
         ADD_TESTS("dict-full", "alone", a_full_card_refuses_new_keys_and_serves_known_ones);
 }
