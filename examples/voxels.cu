@@ -31,10 +31,11 @@ __host__ __device__ static int3 voxel_of(unsigned point, unsigned frame)
 
 __device__ static unsigned frame_now;
 
+// A new voxel's sum starts as zeros. Where not every thread can take part, there is map.insert().
 __global__ static void add_points(Map map)
 {
     unsigned point = blockIdx.x * threads + threadIdx.x;
-    size_t row = map.insert(voxel_of(point, frame_now)); // a new voxel's sum starts as zeros
+    size_t row = map.insert_block(voxel_of(point, frame_now), point < points);
 
     if (row != GPUVEC_REFUSED) {
         atomicAdd(&map.data()[row].points, 1);

@@ -14,7 +14,7 @@
 #endif
 
 constexpr size_t streamed = size_t{1} << 28, batch = streamed / 16;
-constexpr size_t stored = size_t{1} << 24, removed = 2000, removals = 100;
+constexpr size_t stored = size_t{1} << 24, removed = 2000, removals = 31;
 
 // With `draws`, each number is drawn from that many, and otherwise they count up.
 __global__ static void make_keys(Key *keys, size_t draws)
@@ -22,11 +22,14 @@ __global__ static void make_keys(Key *keys, size_t draws)
     keys[position()] = random_key(draws ? scrambled(position() + draws) % draws : position());
 }
 
+template <bool ByBlock>
 __global__ static void __launch_bounds__(threads)
     count_keys(gpuvec_dict_sink sink, const Key *keys, unsigned *counts)
 {
+    Key key = __ldcs(keys + position());
+    auto start = [=](size_t fresh) { counts[fresh] = 0; };
     size_t row =
-        gpuvec_insert(sink, __ldcs(keys + position()), [=](size_t fresh) { counts[fresh] = 0; });
+        ByBlock ? gpuvec_insert_block(sink, key, true, start) : gpuvec_insert(sink, key, start);
 
     if (row != GPUVEC_REFUSED)
         atomicAdd(counts + row, 1);
@@ -71,7 +74,8 @@ struct Table {
 };
 } // namespace
 
-static Result time_counting(const Key *keys, Counts &found)
+// Like the peer, it makes room for each batch beforehand.
+template <bool ByBlock> static Result time_counting(const Key *keys, Counts &found)
 {
     std::optional<Table> table;
     size_t held = 0;
@@ -82,7 +86,8 @@ static Result time_counting(const Key *keys, Counts &found)
 
         check(gpuvec_dict_push_begin(t.d, &t.values, 1, &sink, nullptr));
         for (size_t done = 0; done < streamed; done += batch) {
-            count_keys<<<batch / threads, threads>>>(sink, keys + done, counts);
+            check(gpuvec_dict_reserve(t.d, gpuvec_size(t.values) + batch, nullptr));
+            count_keys<ByBlock><<<batch / threads, threads>>>(sink, keys + done, counts);
             check(gpuvec_dict_push_sync(t.d, nullptr, nullptr));
         }
         check(gpuvec_dict_push_end(t.d, nullptr, nullptr));
@@ -182,23 +187,27 @@ static Result time_erasing(const Key *keys, size_t &wrong)
 
 static void bench_counting()
 {
-    const char *work = "count 2^28 keys in 16 launches";
+    const char *work = "count 2^28 keys, by blocks";
     Buffer<Key> keys(streamed);
-    Counts ours{}, sorted{};
+    Counts sorted{}, found[2]{};
+    size_t wrong = 0;
 
     make_keys<<<streamed / threads, threads>>>(keys, streamed);
-    Result counting = time_counting(keys, ours), sorting = time_sorting(keys, sorted);
+    Result by_threads = time_counting<false>(keys, found[0]);
+    Result by_blocks = time_counting<true>(keys, found[1]), sorting = time_sorting(keys, sorted);
 
-    report(work, counting, "CUB's sort, all at once", sorting, {},
-           ours.distinct != sorted.distinct || ours.checksum != sorted.checksum);
+    for (Counts counts : found)
+        wrong += counts.distinct != sorted.distinct || counts.checksum != sorted.checksum;
+    report(work, by_blocks, "CUB's sort, all at once", sorting, {}, wrong);
+    report(work, by_blocks, "gpuvec_insert", by_threads, {}, wrong);
 #ifdef HAS_CUCO
     for (auto [load, name] :
          {std::pair{0.5, "cuco, rehash at 0.5"}, {0.7, "cuco, rehash at 0.7"}}) {
         size_t distinct = 0;
         Result rehashing = time_rehashing(keys, load, distinct);
 
-        report(work, counting, name, rehashing, {Target::speed_at_least, 0.8},
-               distinct != ours.distinct);
+        report(work, by_blocks, name, rehashing, {Target::speed_at_least, 0.8},
+               distinct != sorted.distinct);
     }
 #endif
 }

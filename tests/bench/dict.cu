@@ -37,6 +37,14 @@ __global__ static void __launch_bounds__(threads)
            static_cast<long long>(gpuvec_insert(sink, __ldcs(keys + position()))));
 }
 
+__global__ static void __launch_bounds__(threads)
+    insert_by_blocks(gpuvec_dict_sink sink, const Key *keys, long long *rows)
+{
+    size_t row = gpuvec_insert_block(sink, __ldcs(keys + position()), true);
+
+    __stcs(rows + position(), static_cast<long long>(row));
+}
+
 __global__ static void compare_rows(const Key *keys, const int64_t *rows, const Key *by_row,
                                     size_t size, unsigned long long *wrong)
 {
@@ -73,6 +81,18 @@ struct Scene {
         create();
         check(gpuvec_dict_push_begin(d, nullptr, 0, &sink, nullptr));
         insert_all<<<blocks, threads>>>(sink, keys, reinterpret_cast<long long *>(+rows));
+        check(gpuvec_dict_push_end(d, nullptr, nullptr));
+    }
+
+    // Like the peer that is told the count, it has a table of the right size from the start.
+    void insert_into_reserved()
+    {
+        gpuvec_dict_sink sink;
+
+        create();
+        check(gpuvec_dict_reserve(d, size, nullptr));
+        check(gpuvec_dict_push_begin(d, nullptr, 0, &sink, nullptr));
+        insert_by_blocks<<<blocks, threads>>>(sink, keys, reinterpret_cast<long long *>(+rows));
         check(gpuvec_dict_push_end(d, nullptr, nullptr));
     }
 
@@ -154,6 +174,7 @@ static void bench_level(Scene &s, Level level)
     make_keys<<<blocks, threads>>>(s.keys, size_t{1} << level.bits, Pattern::random);
     Result inserting = s.time_from_empty(&Scene::insert), finding = s.time_finding();
     Result launching = s.time_from_empty(&Scene::insert_in_one_launch);
+    Result reserved = s.time_from_empty(&Scene::insert_into_reserved);
 #ifdef HAS_CUCO
     PeerTimes worst = time_peer(s, count), told = time_peer(s, s.size);
 
@@ -164,7 +185,10 @@ static void bench_level(Scene &s, Level level)
            {Target::speed_at_least, level.finding}, s.wrong);
     report(keys + "one launch", launching, "cuco, worst case", worst.inserting,
            {Target::speed_at_least, level.launching}, s.wrong);
+    report(keys + "reserved, by blocks", reserved, "cuco, told the count", told.inserting, {},
+           s.wrong);
 #else
+    report(keys + "reserved, by blocks", reserved, "find", finding, {}, s.wrong);
     report(keys + "insert", inserting, "find", finding, {}, s.wrong);
     report(keys + "one launch", launching, "find", finding, {}, s.wrong);
 #endif

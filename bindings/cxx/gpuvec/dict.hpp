@@ -13,13 +13,14 @@ namespace detail
 
 // A dictionary and its stream. An open push shares this, so that it outlasts the push.
 struct dict_owner {
-    dict_owner() = default;
+    dict_owner(int device_index, gpuvec_stream its_stream) : on(device_index), stream(its_stream) {}
     dict_owner(const dict_owner &) = delete;
     dict_owner &operator=(const dict_owner &) = delete;
     ~dict_owner() { gpuvec_dict_destroy(dict, stream); }
 
+    device on;
+    gpuvec_stream stream;
     gpuvec_dict *dict = nullptr;
-    gpuvec_stream stream = nullptr;
 };
 
 } // namespace detail
@@ -68,10 +69,9 @@ template <class Key> class dictionary
     }
 
     dictionary(const device &on, const options &chosen, gpuvec_stream stream = nullptr)
-        : owner_(std::make_shared<detail::dict_owner>())
+        : owner_(std::make_shared<detail::dict_owner>(on.index(), stream))
     {
         check(gpuvec_dict_create(&owner_->dict, on.get(), sizeof(Key), chosen.get()));
-        owner_->stream = stream;
     }
 
     dictionary(dictionary &&) noexcept = default;
@@ -80,10 +80,13 @@ template <class Key> class dictionary
     gpuvec_dict *get() const noexcept { return owner_ ? owner_->dict : nullptr; }
     gpuvec_stream stream() const noexcept { return owner_ ? owner_->stream : nullptr; }
 
-    void set_stream(gpuvec_stream stream) noexcept
+    // Waits for the old stream, so that no work on the new one can overtake it.
+    void set_stream(gpuvec_stream stream)
     {
-        if (owner_)
-            owner_->stream = stream;
+        if (!owner_ || stream == owner_->stream)
+            return;
+        check(detail::await(owner_->on.get(), owner_->stream));
+        owner_->stream = stream;
     }
 
     // The keys by row, in the device's memory.
@@ -145,7 +148,7 @@ template <class Key> class dictionary
     template <class Column> gpuvec *column_of(vector<Column> &column) const
     {
         if (column.stream() != stream())
-            check(gpuvec_sync(device(column.device_index()).get(), column.stream()));
+            check(detail::await(device(column.device_index()).get(), column.stream()));
         return column.get();
     }
 
@@ -183,12 +186,7 @@ template <class Key, class... Columns> class dictionary_sink
     // A new key's row starts as zeros in every column.
     __device__ size_t insert(const Key &given) const
     {
-        return gpuvec_insert(sink_, given, [this](size_t position) {
-            [[maybe_unused]] void *const *column = columns_;
-
-            (gpuvec_detail::copy_item(*column++, position, Columns{}), ...);
-            (void)position;
-        });
+        return insert(given, [this](size_t position) { zero_row(position); });
     }
 
     template <class Start> __device__ size_t insert(const Key &given, Start start_row) const
@@ -196,14 +194,38 @@ template <class Key, class... Columns> class dictionary_sink
         return gpuvec_insert(sink_, given, start_row);
     }
 
+    // The whole block calls these.
+    __device__ size_t insert_block(const Key &given, bool has_key) const
+    {
+        return insert_block(given, has_key, [this](size_t position) { zero_row(position); });
+    }
+
+    template <class Start>
+    __device__ size_t insert_block(const Key &given, bool has_key, Start start_row) const
+    {
+        return gpuvec_insert_block(sink_, given, has_key, start_row);
+    }
+
     template <class Wrong> __device__ size_t find(const Wrong &) const = delete;
     template <class Wrong> __device__ size_t insert(const Wrong &) const = delete;
     template <class Wrong, class Start>
     __device__ size_t insert(const Wrong &, Start) const = delete;
+    template <class Wrong> __device__ size_t insert_block(const Wrong &, bool) const = delete;
+    template <class Wrong, class Start>
+    __device__ size_t insert_block(const Wrong &, bool, Start) const = delete;
 #endif
 
   private:
     friend class dictionary_push<Key, Columns...>;
+
+#ifdef __CUDACC__
+    __device__ void zero_row([[maybe_unused]] size_t position) const
+    {
+        [[maybe_unused]] void *const *column = columns_;
+
+        (gpuvec_detail::copy_item(*column++, position, Columns{}), ...);
+    }
+#endif
 
     gpuvec_dict_sink sink_;
     void *columns_[sizeof...(Columns) + 1]; // one more, as there may be no columns

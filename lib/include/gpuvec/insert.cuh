@@ -26,6 +26,26 @@ __device__ inline size_t gpuvec_insert(gpuvec_dict_sink sink, const KeyType &giv
     return gpuvec_insert(sink, given_key, gpuvec_detail::start_nothing());
 }
 
+// The same with one claim for the whole block, which is quicker where many keys are new. Every
+// thread of the block must call it, with the same sink. One without a key gets GPUVEC_REFUSED.
+template <class KeyType, class StartType>
+__device__ inline size_t gpuvec_insert_block(gpuvec_dict_sink sink, const KeyType &given_key,
+                                             bool has_key, StartType start_row)
+{
+    has_key = has_key && gpuvec_detail::item_fits<KeyType>(sink.key_sink, 1);
+    size_t link_value = gpuvec_detail::find_or_add_in_block(sink, given_key, has_key, start_row);
+
+    gpuvec_detail::guard_callers_shuffles();
+    return link_value - 1;
+}
+
+template <class KeyType>
+__device__ inline size_t gpuvec_insert_block(gpuvec_dict_sink sink, const KeyType &given_key,
+                                             bool has_key)
+{
+    return gpuvec_insert_block(sink, given_key, has_key, gpuvec_detail::start_nothing());
+}
+
 // Returns the key's row, or GPUVEC_REFUSED if it has none yet. It never waits.
 template <class KeyType>
 __device__ inline size_t gpuvec_find(gpuvec_dict_sink sink, const KeyType &given_key)

@@ -126,10 +126,10 @@ __device__ inline bool await_link(const gpuvec_sink &sink, const unsigned *link_
 
 // Makes the row for a link that this thread has taken, and returns what the link then holds.
 template <class KeyType, class StartType>
-__device__ inline unsigned make_row(const gpuvec_dict_sink &sink, const search_end &ending,
-                                    const KeyType &given_key, word64 key_hash, StartType &start_row)
+__device__ inline unsigned make_row(const gpuvec_dict_sink &sink, word64 position,
+                                    const search_end &ending, const KeyType &given_key,
+                                    word64 key_hash, StartType &start_row)
 {
-    word64 position = take_one_in_warp(sink.key_sink);
     unsigned link_value = 0;
 
     if (secure_slots(sink.key_sink, position, 1)) {
@@ -145,7 +145,17 @@ __device__ inline unsigned make_row(const gpuvec_dict_sink &sink, const search_e
     return link_value;
 }
 
+// Takes the link at which a search ended, if that is empty and the dictionary can still grow.
+__device__ inline bool take_link(const gpuvec_sink &sink, const search_end &ending)
+{
+    return ending.link_value == 0 && !is_overrun(sink) &&
+           atomicCAS(ending.link_address, 0U, GPUVEC_DICT_TAKEN) == 0;
+}
+
 // Returns 1 + the key's row, or 0 for a refusal, which it has counted.
+//
+// The lanes that began a search together meet again after it, so that they claim their rows with
+// one atomic. Those atomics all go to one address, and their number decides the speed.
 template <class KeyType, class StartType>
 __device__ inline unsigned find_or_add(const gpuvec_dict_sink &sink, const KeyType &given_key,
                                        StartType &start_row)
@@ -154,24 +164,77 @@ __device__ inline unsigned find_or_add(const gpuvec_dict_sink &sink, const KeyTy
     const key_words<KeyType> wanted(given_key);
     const word64 key_hash = wanted.hashed_with(sink.hash_seed);
 
-    // Without this, all threads whose keys a full dictionary lacks would take their links in turn.
     for (bool overrun = false;;) {
+        const unsigned together = __activemask();
         search_end ending =
             search_for(sink, wanted, key_hash, gpuvec_hash_home(key_hash, pair_count));
 
-        if (links_to_row(ending.link_value))
+        __syncwarp(together);
+        const bool is_taken = take_link(sink.key_sink, ending);
+        __syncwarp(together);
+        if (is_taken)
+            ending.link_value = make_row(sink, take_one_in_warp(sink.key_sink), ending, given_key,
+                                         key_hash, start_row);
+        if (is_taken || links_to_row(ending.link_value))
             return ending.link_value;
+        // A key is refused only if it is still missing after the dictionary was seen to be full.
         if (ending.link_value == 0 && overrun)
             break;
         overrun = is_overrun(sink.key_sink);
-        if (ending.link_value == 0 && !overrun &&
-            atomicCAS(ending.link_address, 0U, GPUVEC_DICT_TAKEN) == 0)
-            return make_row(sink, ending, given_key, key_hash, start_row);
         if (!await_link(sink.key_sink, ending.link_address))
             break;
     }
     atomicAdd(&sink.key_sink.counters->excess, 1ULL);
     return 0;
+}
+
+// The whole block calls this, and each thread that `wants` one gets a slot, from a single atomic.
+__device__ inline word64 take_one_in_block(const gpuvec_sink &sink, bool wants)
+{
+    // Two arrays, so that a call in a loop can write the one while stragglers read the other.
+    __shared__ unsigned warp_counts[32];
+    __shared__ word64 warp_starts[32];
+    const block_place here{};
+    const unsigned wanting = __ballot_sync(here.lane_mask, wants);
+
+    if (here.lane_rank == 0)
+        warp_counts[here.warp_rank] = __popc(wanting);
+    __syncthreads();
+    if (here.warp_rank == 0) {
+        word64 own = here.lane_rank < here.warp_count ? warp_counts[here.lane_rank] : 0;
+        word64 past = sum_up_to_lane(here, own);
+        word64 from = here.lane_rank == here.lane_count - 1 && past ? take_slots(sink, past) : 0;
+
+        warp_starts[here.lane_rank] = from_last_lane(here, from) + (past - own);
+    }
+    __syncthreads();
+    return warp_starts[here.warp_rank] + __popc(wanting & lanes_below());
+}
+
+// As find_or_add(), but the block claims together.
+template <class KeyType, class StartType>
+__device__ inline unsigned find_or_add_in_block(const gpuvec_dict_sink &sink,
+                                                const KeyType &given_key, bool has_key,
+                                                StartType &start_row)
+{
+    const key_words<KeyType> wanted(given_key);
+    const word64 key_hash = wanted.hashed_with(sink.hash_seed);
+    const word64 home_index = gpuvec_hash_home(key_hash, pairs_in_table(sink));
+    const search_end ending =
+        has_key ? search_for(sink, wanted, key_hash, home_index) : search_end{};
+
+    // A thread that is still in an earlier call may be waiting for the link that this one takes.
+    // So none is taken before all are here, and then nothing waits until the claim is made.
+    __syncthreads();
+    const bool is_taken = has_key && take_link(sink.key_sink, ending);
+    const word64 position = take_one_in_block(sink.key_sink, is_taken);
+    unsigned link_value = ending.link_value;
+
+    if (is_taken)
+        link_value = make_row(sink, position, ending, given_key, key_hash, start_row);
+    if (has_key && !is_taken && !links_to_row(link_value))
+        link_value = find_or_add(sink, given_key, start_row);
+    return link_value;
 }
 
 // Returns 1 + the key's row, or 0.

@@ -135,7 +135,8 @@ START_TEST(every_key_gets_one_row_and_one_start)
     for (size_t i = 0; i < GV_LENGTH(key_sizes) * GV_LENGTH(distinct); i++) {
         struct trial trial = begin_random(key_sizes[i / 3], 0, scale.numbers, distinct[i % 3]);
 
-        note("%zu keys of %zu bytes", distinct[i % 3], trial.t.key_size);
+        trial.offer.inserting.by_block = i % 2;
+        note("%zu keys of %zu bytes, way %zu", distinct[i % 3], trial.t.key_size, i % 2);
         launch(&trial, NULL);
         OK(gpuvec_dict_push_end(trial.t.d, NULL, NULL));
         EQUAL(judge(&trial, 1), 0);
@@ -148,10 +149,11 @@ START_TEST(keys_whose_hashes_collide_get_rows_of_their_own)
 {
     unsigned count = (unsigned)gv_min(scale.numbers, 20000), distinct = 60;
 
-    for (size_t words = 1; words <= 2; words++) {
-        struct twin t = new_twin(8 * words, 0);
+    for (size_t way = 0; way < 4; way++) {
+        struct twin t = new_twin(8 * (1 + way % 2), 0);
         struct trial trial = begin_trial(t, colliding_keys(&t, count, distinct), count);
 
+        trial.offer.inserting.by_block = way / 2;
         launch(&trial, NULL);
         OK(gpuvec_dict_push_end(t.d, NULL, NULL));
         EQUAL(judge(&trial, 1), 0);
@@ -190,6 +192,7 @@ START_TEST(keys_wait_while_the_limit_rises_in_tiny_steps)
         OK(gpuvec_sync(device(), NULL));
         trial = begin_trial(t, random_keys(&t, scale.numbers, distinct), scale.numbers);
         reserve_rows(&trial, distinct + 3);
+        trial.offer.inserting.by_block = i % 2;
         sink->capacity = 0;
         sink->mailbox = gpuvec_data(post);
         launched = false;
@@ -212,6 +215,7 @@ START_TEST(at_the_maximum_known_keys_still_give_their_rows)
     size_t refused;
 
     for (unsigned launches = 1; launches <= 2; launches++) {
+        trial.offer.inserting.by_block = launches == 1;
         launch(&trial, NULL);
         FAILS(gpuvec_dict_push_sync(trial.t.d, &refused, NULL), GPUVEC_ERR_FULL);
         SAYS("maximum");
@@ -391,6 +395,7 @@ START_TEST(removing_frees_rows_at_the_maximum_and_hides_no_refusal)
     size_t refused;
 
     launch(&trial, NULL);
+    OK(gpuvec_sync(device(), NULL)); /* so that the keys have their memory */
     OK(gpuvec_dict_remove(d, gpuvec_data(gpuvec_dict_keys(d)), 20, NULL, 0, NULL));
     launch(&trial, NULL);
     OK(gpuvec_dict_shrink_to_fit(d, NULL));

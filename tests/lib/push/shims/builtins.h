@@ -100,6 +100,11 @@ inline unsigned __ballot_sync(unsigned mask, bool value)
     return lanes_that_give(mask, value, true);
 }
 
+inline void __syncwarp(unsigned mask)
+{
+    __ballot_sync(mask, true);
+}
+
 inline bool __any_sync(unsigned mask, bool value)
 {
     return __ballot_sync(mask, value);
