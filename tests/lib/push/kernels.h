@@ -63,6 +63,7 @@ struct insertion {
     unsigned *starters; /* what the row held when the thread learnt of it */
     struct dict_value *values;
     unsigned pause_steps; /* of sleep in start() */
+    bool by_block;
 };
 
 /* An item is its number in 1 word, or in 3: the number, its complement, and the number again. */

@@ -36,6 +36,7 @@ extern "C" __global__ void kernel(gpuvec_sink sink, gpuvec_dict_sink dictionary)
 
     if (gpuvec_find(dictionary, pair) == gpuvec_insert(dictionary, pair[0]))
         gpuvec_insert(dictionary, pair, [=](size_t) { gpuvec_sink_size(dictionary); });
+    gpuvec_insert_block(dictionary, pair, threadIdx.x > 0);
     gpuvec_find(gpuvec_dict_view{dictionary}, pair);
 
     push_all_ways(sink, things);
@@ -186,6 +187,7 @@ __global__ void kernel(gpuvec_sink sink, gpuvec_dict_sink dictionary, unsigned *
         "word += gpuvec_push(sink, word)",
         "word += gpuvec_claim_index(sink, 1)",
         "word += gpuvec_insert(dictionary, word)",
+        "word += gpuvec_insert_block(dictionary, word, true)",
         "gathered.push(sink, word)",
     ],
 )
