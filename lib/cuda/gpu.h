@@ -134,6 +134,9 @@ struct gv_grid {
 /* Each kernel takes one structure from arguments.h. */
 gpuvec_status gv_gpu_launch(struct gv_gpu *gpu, enum gv_kernel kernel, struct gv_grid grid,
                             const void *arguments, gpuvec_stream stream);
+/* For many launches in one scope. The grid must be one that the GPU takes. */
+CUresult gv_gpu_launch_in_scope(const struct gv_gpu *gpu, enum gv_kernel kernel,
+                                struct gv_grid grid, const void *arguments, gpuvec_stream stream);
 
 /* mapping.c */
 CUresult gv_gpu_probe_mapping(struct gv_gpu *gpu);

@@ -96,23 +96,23 @@ gpuvec_status gv_gpu_explain_load(const struct gv_gpu *gpu, CUresult result, gpu
                    gv_cu.version % 1000 / 10, GV_KERNELS_BUILT, remedy);
 }
 
+CUresult gv_gpu_launch_in_scope(const struct gv_gpu *gpu, enum gv_kernel kernel,
+                                struct gv_grid grid, const void *arguments, gpuvec_stream stream)
+{
+    void *parameters[] = {(void *)arguments};
+
+    return gv_cu.LaunchKernel(gpu->kernels[kernel], (unsigned)grid.blocks, 1, 1, grid.threads, 1, 1,
+                              (unsigned)grid.shared_bytes, stream, parameters, NULL);
+}
+
 gpuvec_status gv_gpu_launch(struct gv_gpu *gpu, enum gv_kernel kernel, struct gv_grid grid,
                             const void *arguments, gpuvec_stream stream)
 {
-    void *parameters[] = {(void *)arguments};
-    struct gv_scope scope;
-    gpuvec_status status;
-    CUresult result;
-
     if (grid.blocks > INT_MAX || grid.threads > GV_MAX_THREADS ||
         grid.shared_bytes > gpu->device.facts.shared_memory)
         return gv_fail(GPUVEC_ERR_INVALID,
                        "%s cannot launch %zu blocks of %u threads with %zu bytes of shared memory",
                        gpu->device.facts.name, grid.blocks, grid.threads, grid.shared_bytes);
-    status = gv_gpu_enter(gpu, &scope);
-    if (status)
-        return status;
-    result = gv_cu.LaunchKernel(gpu->kernels[kernel], (unsigned)grid.blocks, 1, 1, grid.threads, 1,
-                                1, (unsigned)grid.shared_bytes, stream, parameters, NULL);
-    return gv_gpu_leave(gpu, &scope, result, "launch a kernel");
+    return GV_IN_CONTEXT(&gpu->device, gv_gpu_launch_in_scope(gpu, kernel, grid, arguments, stream),
+                         "launch a kernel");
 }

@@ -32,7 +32,7 @@ enum {
 /* What the host knows of the memory that queued lookups may need: see lookup.c. */
 struct gv_outlook {
     uint64_t ticket;
-    long long looked;    /* when it last asked how much memory is free */
+    long long next_look; /* when it may ask again how much memory is free */
     size_t free_at_plea; /* what was free after it last asked the framework for more, or SIZE_MAX */
 };
 

@@ -11,8 +11,9 @@
 #include "push/channel.h"
 #include "sizes.h"
 
-/* Asking the driver how much memory is free takes time, so it is asked no more often than this. */
-#define BETWEEN_LOOKS (5 * GV_MILLISECOND)
+/* Asking the driver how much memory is free is slow, so it gets only this part of the time. */
+#define LOOKING_SHARE 100
+#define LONGEST_GAP (20 * GV_MILLISECOND)
 
 /* The part of the device that should stay free beside the rows that are expected. */
 #define MARGIN_SHARE 32
@@ -42,12 +43,13 @@ static void plead_if_short(gpuvec_embedding *e, size_t ids)
     gpuvec_device *device = e->device;
     size_t room = peek(&push->post->mailbox.limit) & ~GPUVEC_SINK_CLOSED, left;
     size_t lacking = gv_excess(expected_size(e, ids), room) * push->row_bytes;
+    long long now = gv_now();
 
-    if (lacking == 0 || gv_now() - e->outlook.looked < BETWEEN_LOOKS)
+    if (lacking == 0 || now < e->outlook.next_look || device->backend->free_memory(device, &left))
         return;
-    e->outlook.looked = gv_now();
-    if (device->backend->free_memory(device, &left) ||
-        left > lacking + device->facts.memory / MARGIN_SHARE || left >= e->outlook.free_at_plea / 2)
+    e->outlook.next_look =
+        now + (long long)gv_min((size_t)(gv_now() - now) * LOOKING_SHARE, LONGEST_GAP);
+    if (left > lacking + device->facts.memory / MARGIN_SHARE || left >= e->outlook.free_at_plea / 2)
         return;
     gv_reclaim_from_framework(device);
     if (device->backend->free_memory(device, &left) == GPUVEC_OK)

@@ -40,18 +40,38 @@ static inline bool gv_gpu_has_whole_quads(const gpuvec_embedding *e, const void 
            (uintptr_t)vectors % (GV_QUAD * gv_type_size(type)) == 0;
 }
 
-/* Launches that follow each other. After a failure, the rest are left out. */
+/* Launches that follow each other in one scope. After a failure, the rest are left out. */
 struct gv_launches {
     gpuvec_embedding *e;
     gpuvec_stream stream;
-    gpuvec_status status;
+    struct gv_scope scope;
+    CUresult result;
 };
+
+/* Backs the layout, and zeroes its first bytes. After a success, gv_gpu_end_launches() follows. */
+static inline gpuvec_status
+gv_gpu_begin_launches(struct gv_launches *l, const struct gv_layout *layout, size_t zeroed_bytes)
+{
+    gpuvec_status status = gv_embedding_back(l->e, layout, l->stream);
+
+    if (!status)
+        status = gv_gpu_enter(gv_gpu(l->e->device), &l->scope);
+    if (!status && zeroed_bytes)
+        l->result = gv_cu.MemsetD8Async(gv_address(layout->start), 0, zeroed_bytes, l->stream);
+    return status;
+}
 
 static inline void gv_gpu_then(struct gv_launches *l, enum gv_kernel kernel, struct gv_grid grid,
                                const void *arguments)
 {
-    if (!l->status)
-        l->status = gv_gpu_launch(gv_gpu(l->e->device), kernel, grid, arguments, l->stream);
+    if (!l->result)
+        l->result =
+            gv_gpu_launch_in_scope(gv_gpu(l->e->device), kernel, grid, arguments, l->stream);
+}
+
+static inline gpuvec_status gv_gpu_end_launches(struct gv_launches *l)
+{
+    return gv_gpu_leave(gv_gpu(l->e->device), &l->scope, l->result, "launch a kernel");
 }
 
 /* lookup.c */

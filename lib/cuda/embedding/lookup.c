@@ -26,13 +26,14 @@ gpuvec_status gv_gpu_look_up(gpuvec_embedding *e, const struct gv_lookup *lookup
         .whole_quads = gv_gpu_has_whole_quads(e, lookup->vectors, 0, lookup->type)};
     struct gv_layout layout = {gpuvec_data(e->workspace), 0};
     uint32_t *unsound = gv_lay_out(&layout, 1, sizeof *unsound);
-    struct gv_launches l = {e, stream, GPUVEC_OK};
+    struct gv_launches l = {e, stream, .result = CUDA_SUCCESS};
+    gpuvec_status status;
 
     a.unsound = unsound;
     a.rows = gv_lay_out(&layout, bags->id_count, sizeof *a.rows);
-    l.status = gv_embedding_back(e, &layout, stream);
-    if (!l.status && bags->offsets)
-        l.status = gv_device_zero(e->device, unsound, sizeof *unsound, stream);
+    status = gv_gpu_begin_launches(&l, &layout, bags->offsets ? sizeof *unsound : 0);
+    if (status)
+        return status;
     gv_gpu_check_bags(&l, bags, unsound, NULL);
     gv_gpu_then(&l, GV_KERNEL_find_rows, gv_gpu_item_grid(bags->id_count), &a);
     if (lookup->inserts)
@@ -43,5 +44,5 @@ gpuvec_status gv_gpu_look_up(gpuvec_embedding *e, const struct gv_lookup *lookup
     else
         gv_gpu_then(&l, GV_KERNEL_copy_vectors,
                     gv_gpu_team_grid(a.teams, gv_divide_up(bags->id_count, GV_AHEAD)), &a);
-    return l.status;
+    return gv_gpu_end_launches(&l);
 }

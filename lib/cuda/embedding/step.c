@@ -165,18 +165,19 @@ static void make_rule(struct gv_launches *l, const struct gv_step *step, const s
 gpuvec_status gv_gpu_step(gpuvec_embedding *e, const struct gv_step *step, gpuvec_stream stream)
 {
     struct gv_layout layout = {gpuvec_data(e->workspace), 0};
-    struct gv_launches l = {e, stream, GPUVEC_OK};
+    struct gv_launches l = {e, stream, .result = CUDA_SUCCESS};
+    gpuvec_status status;
     struct plan plan = {0};
 
     plan_terms(e, step, &plan, &layout);
     plan_sort(step->id_count, &plan, &layout);
     plan_chunks(e, step, &plan, &layout);
-    l.status = gv_embedding_back(e, &layout, stream);
-    if (!l.status)
-        l.status = gv_device_zero(e->device, plan.verdict, plan.zeroed_bytes, stream);
+    status = gv_gpu_begin_launches(&l, &layout, plan.zeroed_bytes);
+    if (status)
+        return status;
     make_terms(&l, step, &plan);
     sort(&l, &plan);
     make_rule(&l, step, &plan);
     sum_terms(&l, &plan, NULL);
-    return l.status;
+    return gv_gpu_end_launches(&l);
 }

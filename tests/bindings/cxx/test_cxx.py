@@ -13,7 +13,9 @@ MACROS = "I N T a b n blocks threads mask rows columns"
 
 @pytest.fixture(scope="module")
 def vector(user):
-    return user.build("vector", user.need("c++"), "-std=c++17", *STRICT, HERE / "vector.cpp", "-ldl")
+    return user.build(
+        "vector", user.need("c++"), "-std=c++17", *STRICT, HERE / "vector.cpp", "-ldl"
+    )
 
 
 def test_vector(user, vector, target):

@@ -55,7 +55,7 @@ START_TEST(the_framework_is_asked_for_memory_once_when_the_card_runs_short)
     for (int round = 0; round < 3; round++) {
         if (round == 1)
             OK(gpuvec_reserve(hog, free_memory() - 40 * GV_MIB, NULL));
-        e->outlook.looked = 0;
+        e->outlook.next_look = 0;
         OK(insert_sample(e, &sample, NULL));
         EQUAL(pleas, round > 0);
     }
