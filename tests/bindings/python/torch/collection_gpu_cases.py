@@ -1,8 +1,9 @@
 """What EmbeddingCollection promises on a GPU: no waits, graphs, streams and limits of memory.
 
-Those whose names have `full_card` take all of its memory, and run only with GPUVEC_FULL_CARD=1.
+Those whose names have `full_card` need it to themselves, and run only with GPUVEC_FULL_CARD=1.
 """
 
+import concurrent.futures
 import os
 import re
 
@@ -127,6 +128,24 @@ def test_a_graph_of_another_optimizer_changes_nothing():
     with failing("INVALID", "capture it again"):
         len(tables)
     assert same(tables.state_dict(), before)
+
+
+@pytest.mark.parametrize("part", ["backward", "callable", "step"])
+def test_half_a_step_in_a_graph_is_refused(part):
+    tables, ids = EmbeddingCollection(1, 8, device=DEVICE), counting(0, 100).contiguous()
+    optimizer = tables.optimizer("sgd")
+    with pytest.raises(RuntimeError, match="both be captured"):
+        if part == "backward":
+            capture(lambda: tables(ids).sum().backward()).replay()
+            optimizer.zero_grad()
+        elif part == "callable":
+            torch.cuda.make_graphed_callables(tables, (ids,))(ids).sum().backward()
+        else:
+            tables(ids).sum().backward()
+            with torch.cuda.graph(torch.cuda.CUDAGraph()):
+                optimizer.step()
+        optimizer.step()
+    assert tables.steps == 0
 
 
 def test_graphed_layers_overwrite_no_gradient_that_waits():
@@ -273,3 +292,25 @@ def test_full_card_spills():
     assert len(tables) == 40 << 16
     assert torch.equal(tables(last), expected - 1)
     del hog
+
+
+@full_card
+def test_full_card_is_hardly_needed_for_copies_to_the_host(tmp_path):
+    """A thread watches the free memory."""
+    tables = EmbeddingCollection(1, 256, device=DEVICE)
+    optimizer = tables.optimizer("adagrad")
+    train_new_ids(tables, optimizer, 6)
+    assert len(tables) * 1024 > 256 * MIB
+    least = before = torch.cuda.mem_get_info()[0]
+    copies = (
+        tables.state_dict,
+        optimizer.state_dict,
+        lambda: tables.read(0),
+        lambda: tables.save(tmp_path),
+    )
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        done = pool.submit(lambda: [bool(copy()) for copy in copies])
+        while not done.done():
+            least = min(least, torch.cuda.mem_get_info()[0])
+    assert done.result() == [True, True, True, False]
+    assert before - least <= 64 * MIB

@@ -89,6 +89,7 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drops the gradients that have been recorded since the last step."""
+        self._check_current()
         self.records.clear()
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -26,6 +26,7 @@ class _Record:
     batch: Batch
     values: torch.Tensor
     stream: Any  # on which the tensors were made
+    captured: bool
     # Copying a large gradient would take longer than applying it. So one that the program could
     # still change is borrowed, and this is its count of changes at that time.
     version: int | None
@@ -72,6 +73,7 @@ class Records:
         self.anchor = anchor
         self._fresh: list[_Record] = []  # they go when the anchor's gradient does
         self._kept: list[_Record] = []  # see _before_any_step()
+        self._graph_lacks_step = False  # A replay of its backward pass would record nothing.
         trains = anchor.requires_grad
         hooks = [
             anchor.requires_grad_().register_hook(functools.partial(_offer, self._fresh)),
@@ -89,8 +91,10 @@ class Records:
             values = values.clone(memory_format=torch.contiguous_format)
         offsets = None if batch.offsets is None else batch.offsets.clone()
         batch = batch._replace(ids=batch.ids.clone(), offsets=offsets)
+        captured = _is_capturing(values)
+        self._graph_lacks_step |= captured
         version = _private.changes_of(values) if borrowed else None
-        self._fresh.append(_Record(batch, values, _stream_of(values), version))
+        self._fresh.append(_Record(batch, values, _stream_of(values), captured, version))
         _watch_zeroing(self._fresh, self.anchor)
 
     def copy_borrowed(self) -> None:
@@ -105,6 +109,7 @@ class Records:
         records, device, gradients = self._all(), self.anchor.device, []
         stream = _stream_of(self.anchor)
         dtype = self.anchor.dtype
+        self._check_capture(records)
         for record in records:
             record.check()
             batch, values = record.batch, record.values
@@ -131,6 +136,16 @@ class Records:
             self._fresh.clear()
             self.anchor.grad = None
 
+    def _check_capture(self, records: list[_Record]) -> None:
+        capturing = _is_capturing(self.anchor)
+        if self._graph_lacks_step > capturing or any(r.captured != capturing for r in records):
+            raise RuntimeError(
+                "the backward pass of an EmbeddingCollection and its step() must both be captured, "
+                "or neither; capture the whole step, or keep the tables out of the graph, and call "
+                "tables.optimizer() again"
+            )
+        self._graph_lacks_step = False
+
     def _all(self) -> list[_Record]:
         self._tidy()
         return self._kept + self._fresh
@@ -143,6 +158,10 @@ class Records:
 
 def _stream_of(tensor: torch.Tensor) -> Any:
     return _frameworks.torch_stream(torch, tensor.device.index) if tensor.is_cuda else None
+
+
+def _is_capturing(tensor: torch.Tensor) -> bool:
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
 def _before_any_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:
