@@ -70,6 +70,13 @@ __global__ void push_in_two_ways(gv::sink<int> sink)
     buffer.flush(sink);
 }
 
+__global__ void push_late(gv::sink<int> sink)
+{
+    for (int i = 0; i < 100; i++)
+        __nanosleep(100000);
+    sink.push(me());
+}
+
 __global__ void halve(gv::sink<int> sink)
 {
     sink.truncate(sink.size() / 2);
@@ -137,6 +144,24 @@ static void a_refusal_is_thrown(const gv::device &gpu)
     EXPECT(small.size() <= 1000 && small.size() + refused == count);
 }
 
+// Its destructor waits for every stream, and the kernel that it waits for still needs memory.
+static void a_vector_goes_while_another_grows(const gv::device &gpu)
+{
+    cudaStream_t stream;
+
+    EXPECT(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
+    gv::vector<int> v(gpu, stream);
+    gv::push push(v);
+
+    {
+        const gv::vector<int> brief(1);
+
+        push_late<<<blocks, threads, 0, v.stream()>>>(push.sink());
+    }
+    push.end();
+    EXPECT(has_each_once(v.to_host()));
+}
+
 int main()
 try {
     gv::device gpu(0);
@@ -144,6 +169,7 @@ try {
     columns_stay_in_step(gpu);
     an_open_push_orders_and_truncates(gpu);
     a_refusal_is_thrown(gpu);
+    a_vector_goes_while_another_grows(gpu);
     std::puts("typed sinks: right");
 } catch (const std::exception &error) {
     std::fprintf(stderr, "%s\n", error.what());
