@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Adds what only the fake driver can show or pose as. */
+#include "../../support/caller.h"
 #include "../../support/fake/fake.h"
 #include "cases.h"
 #include "host.h"
@@ -113,11 +114,36 @@ START_TEST(memory_that_the_cache_frees_meanwhile_is_not_refused)
 }
 END_TEST
 
+START_TEST(an_array_stays_whole_if_its_graph_cannot_take_it)
+{
+    static const char *const calls[] = {"StreamGetCaptureInfo", "UserObjectCreate",
+                                        "GraphRetainUserObject"};
+    gpuvec *v = new_copy(kinds->recipe, "\1", 1);
+    CUstream stream;
+    CUgraph graph;
+
+    enter_context();
+    stream = new_stream();
+    CU(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (size_t i = 0; i < GV_LENGTH(calls); i++) {
+        fake_fail_only(calls[i], 1, false, CUDA_ERROR_UNKNOWN);
+        FAILS(gpuvec_destroy(v, stream), GPUVEC_ERR_DRIVER);
+    }
+    CU(cu.StreamEndCapture(stream, &graph));
+    CU(cu.GraphDestroy(graph));
+    CU(gv_cu.StreamDestroy(stream));
+    leave_context();
+    HOLDS(v, "\1", 1);
+    destroy(v);
+}
+END_TEST
+
 int main(void)
 {
     TCase *poses = ADD_TESTS("poses", "", the_hosts_memory_is_checked_before_it_is_taken,
                              coming_and_going_maps_nothing_and_keeps_few_ranges,
-                             memory_that_the_cache_frees_meanwhile_is_not_refused);
+                             memory_that_the_cache_frees_meanwhile_is_not_refused,
+                             an_array_stays_whole_if_its_graph_cannot_take_it);
 
     tcase_add_loop_test(poses, a_device_that_cannot_spill_says_what_would_serve, 0, 2);
     tcase_add_loop_test(poses, pieces_are_of_the_kind_that_was_asked_for, 0, 2);
