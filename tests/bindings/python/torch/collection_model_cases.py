@@ -1,6 +1,6 @@
 """EmbeddingCollection beside PyTorch's own tables, in random programs and at the edges.
 
-GPUVEC_COLLECTION_PROGRAMS sets the number of programs.
+GPUVEC_TEST_PROGRAMS sets the number of programs.
 """
 
 import os
@@ -11,7 +11,7 @@ import torch
 from collection_twin import PADDING, SETTINGS, Twin, close, on_device, same
 from support import TARGET
 
-PROGRAMS = int(os.environ.get("GPUVEC_COLLECTION_PROGRAMS", "24"))
+PROGRAMS = int(os.environ.get("GPUVEC_TEST_PROGRAMS", "24"))
 FORMS = [None, 0, 1, 3, "jagged", "jagged"]
 LARGE = 16 if TARGET == "gpu" else 1
 
