@@ -40,6 +40,14 @@ def _first_real(
 
 
 @triton.jit
+def _bounds(
+    first: tl.tensor, last: tl.tensor, share: tl.tensor, SHARES: tl.constexpr, TILE: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    length = tl.cdiv(tl.cdiv(last - first, SHARES), TILE) * TILE
+    return first + share * length, tl.minimum(first + (share + 1) * length, last)
+
+
+@triton.jit
 def _seen(flags: tl.tensor, flagged: tl.tensor, place: tl.tensor, end: tl.tensor) -> tl.tensor:
     return (place < end) & (tl.load(flags + place, place < tl.where(flagged, end, 0), 1) != 0)
 
@@ -78,6 +86,12 @@ def _attend_to_share(
     flags = tl.load(row + 4).to(tl.pointer_type(tl.int8)) + pair // HEADS * tl.load(row + 5)
     key_at, value_at = pair * KEY_WIDTH + along, pair * VALUE_WIDTH + along
 
+    # Flags are loaded a tile ahead, and first on the guess that there is no padding on the left. So
+    # a full batch never waits for them.
+    begin, end = _bounds(first, last, share, SHARES, TOKEN_TILE)
+    seen = _seen(flags, flagged, begin + token, end)
+    starts_real = _seen(flags, flagged, first, last + 1)
+
     own = pair * GROUP + member
     query = tl.load(queries + own[:, None] * KEY_WIDTH + along, in_group[:, None] & in_key, 0.0)
     new_key = tl.load(new_keys + key_at, in_key, 0.0)
@@ -94,12 +108,12 @@ def _attend_to_share(
     total = tl.zeros([GROUP_TILE], tl.float32) + counts.to(tl.float32)
     weighted = total[:, None] * new_value.to(tl.float32)
 
-    if flagged:
+    if not starts_real:
         first = _first_real(flags, first, last, FLAG_TILE)
-    length = tl.cdiv(tl.cdiv(last - first, SHARES), TOKEN_TILE) * TOKEN_TILE
-    end = tl.minimum(first + (share + 1) * length, last)
-    for start in range(first + share * length, end, TOKEN_TILE):
-        seen = _seen(flags, flagged, start + token, end)
+        begin, end = _bounds(first, last, share, SHARES, TOKEN_TILE)
+        seen = _seen(flags, flagged, begin + token, end)
+    for start in range(begin, end, TOKEN_TILE):
+        seen_next = _seen(flags, flagged, start + TOKEN_TILE + token, end)
         place = (start + token).to(tl.int64)[:, None]
         key = tl.load(keys + place * (PAIRS * KEY_WIDTH) + key_at, seen[:, None] & in_key, 0.0)
         value = tl.load(
@@ -112,7 +126,7 @@ def _attend_to_share(
         total = total * fading + tl.sum(parts, 1)
         weighted *= fading[:, None]
         weighted += tl.dot(parts.to(value.dtype), value, input_precision="ieee")
-        top = higher
+        top, seen = higher, seen_next
 
     total = tl.maximum(total, 1e-30)
     result = own * SHARES + share

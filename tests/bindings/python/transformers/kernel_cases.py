@@ -32,7 +32,8 @@ def check(dtype, group, width, first, flags):
         row = [*(tensor.data_ptr() for tensor in stored), first, last, address, last + 1]
         found = attend(query, *new, torch.tensor(row, device=DEVICE), 0.1)
 
-        error = 10 * torch.finfo(dtype).eps
+        # The second term is for the sums along a head, which are of float32.
+        error = 10 * torch.finfo(dtype).eps + width // 16 * torch.finfo(torch.float32).eps
         torch.testing.assert_close(found.double(), expected, atol=error, rtol=error)
         for tensor, earlier, whole in zip(stored, before, (keys, values)):
             earlier[last] = whole[last]
