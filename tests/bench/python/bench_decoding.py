@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -101,6 +102,19 @@ def cost_of_growing(model: Any) -> float:
     return statistics.mean(ratios) - 1
 
 
+def rate_in_new_threads(model: Any, shape: Shape, count: int) -> float:
+    """The tokens a second of that many requests at once, each in a new thread."""
+
+    def request(_: int) -> float:
+        return generate(model, GrowingCache(config=model.config), shape, 4 * STEPS)[0]
+
+    times = []
+    for _ in range(3):
+        with ThreadPoolExecutor(count) as threads:
+            times.append(max(threads.map(request, range(count))))
+    return count * shape[0] * 4 * STEPS / statistics.median(times)
+
+
 def work(way: str, shapes: list[Shape], pipe: Any) -> None:
     results: dict[Any, Any] = {}
     model = static = None
@@ -118,6 +132,8 @@ def work(way: str, shapes: list[Shape], pipe: Any) -> None:
     results |= {(way, shape): measure(way, model, static, shape) for shape in shapes}
     if way == "growing" and len(shapes) > 1:
         results["growth"] = cost_of_growing(model)
+    elif way == "growing":
+        results["threads"] = [rate_in_new_threads(model, shapes[0], count) for count in (1, 2)]
     pipe.send(results)
 
 
@@ -222,6 +238,12 @@ def main() -> int:
     right = [compare(results, shape) for shape in TARGETS]
     cost = results["growth"]
     report("growing to 1,040 tokens", f"{cost:+.1%}", "3%", met=cost <= 0.03, right=True)
+    one, two = results["threads"]
+    figures = f"{one:.0f} tokens/s, and two at once {two:.0f} together"
+    met = one >= 0.9 * results["growing", (1, 2048)]["rate"]
+    report(
+        "a new thread for each request", figures, "0.9 of the main thread's", met=met, right=True
+    )
     right += [compare_kernels(*shape) for shape in TARGETS]
     right.append(compare_padding())
     return int(not all(right))
