@@ -28,7 +28,14 @@ def _attend(
 ) -> torch.Tensor:
     from . import _kernels  # Triton is needed only here
 
-    return _kernels.attend(query, key, value, table[0, 0, layer], scale)
+    try:
+        return _kernels.attend(query, key, value, table[0, 0, layer], scale)
+    except BaseException:
+        # Unless the step is compiled, the layer already counts the token that was to be stored.
+        for own in getattr(table, "layers", [])[layer : layer + 1]:
+            if own.coming is None:
+                own.crop(-1)
+        raise
 
 
 @_attend.register_fake

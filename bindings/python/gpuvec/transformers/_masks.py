@@ -98,5 +98,5 @@ def _table(
         last_of_type = dict(zip(config.layer_types, rows))
         rows += [last_of_type[kind] for kind in config.layer_types[len(layers) :]]
     table = torch.tensor([[rows]], device="cpu").to(options["device"], non_blocking=True)
-    table.flags = flags  # which have to outlive the step
+    table.layers, table.flags = layers, flags  # the flags have to outlive the step
     return table

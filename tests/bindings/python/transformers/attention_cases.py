@@ -9,7 +9,7 @@ import gpuvec.transformers
 import pytest
 import torch
 from decoding import CACHE, Compilations, assert_same, generate, make, prompt
-from gpuvec.transformers import GrowingCache, _tokens
+from gpuvec.transformers import GrowingCache, _kernels, _tokens
 from support import DEVICE, MIB, on_cpu, on_gpu
 from transformers import AutoModelForCausalLM, AutoTokenizer, CompileConfig, DynamicCache
 
@@ -245,6 +245,25 @@ def test_a_turn_that_failed_behind_the_last_layer_is_not_fed_twice():
     assert_same(generate(ours, cache, *prompt()), generate(theirs, None, *prompt()))
 
 
+@pytest.mark.parametrize(("layer", "compiled"), [(0, False), (1, False), (1, True)])
+def test_a_token_that_the_kernel_failed_to_store_is_not_counted(layer, compiled, monkeypatch):
+    theirs, ours = make()
+    expected, cache = generate(theirs, None, *prompt()), GrowingCache(config=ours.config)
+    options = {"compile_config": Compilations().config} if compiled else {}
+    calls, attend = iter(range(99)), _kernels.attend
+
+    def run_out(*given):
+        if next(calls) == layer:
+            raise torch.OutOfMemoryError
+        return attend(*given)
+
+    monkeypatch.setattr(_kernels, "attend", run_out)
+    with pytest.raises(torch.OutOfMemoryError):
+        generate(ours, cache, *prompt(), **options)
+    assert cache.get_seq_length() == 6
+    assert_same(generate(ours, cache, expected[0][:, :7], steps=5), (expected[0], expected[1][1:]))
+
+
 def test_a_step_that_fails_leaves_the_cache_whole(monkeypatch):
     monkeypatch.setattr(_tokens, "_PIECE", 1)  # so that each step needs memory
     theirs, ours = make()
@@ -304,7 +323,7 @@ def test_a_full_card_in_the_midst_of_generation_loses_nothing():
                     ballast.reserve(ballast.capacity + 2 * MIB)
         return scores
 
-    with pytest.raises(gpuvec.OutOfMemoryError):
+    with pytest.raises((gpuvec.OutOfMemoryError, torch.OutOfMemoryError)):
         generate(ours, cache, *given, steps=30, logits_processor=[fill_the_card])
     ballast.close()
     done = cache.get_seq_length() + 1
