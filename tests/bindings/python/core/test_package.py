@@ -75,26 +75,10 @@ def test_no_module_imports_another_in_a_circle():
 # A file named _private.py holds the private names of a framework that its folder needs.
 @pytest.mark.parametrize("name", [name for name in MODULES if not name.endswith("._private")])
 def test_no_module_uses_anothers_private_fields(name):
-    def private(tree, context):
-        found = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
-        return {
-            node.attr
-            for node in found
-            if isinstance(node.ctx, context) and re.match("_[a-z]", node.attr)
-        }
-
-    tree = MODULES[name]
-    own = private(tree, ast.Store)
-    own |= {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
-    if name == "torch._modules":  # whose classes inherit these
-        own |= private(MODULES["torch._growing"], ast.Store)
-        own |= {
-            node.name
-            for node in ast.walk(MODULES["torch._growing"])
-            if isinstance(node, ast.FunctionDef)
-        }
-    of_others = {"_asdict", "_fields", "_replace"}
-    # PyTorch's names for what its subclasses use, and for sparse tensors and lists of tensors.
-    of_others |= {"_parameters", "_buffers", "_indices", "_values", "_foreach_copy_"}
-    of_others |= {"_get_active_ddp_module", "_will_engine_execute_node"}
-    assert private(tree, ast.Load) <= own | of_others
+    """An object may use those that it inherits."""
+    nodes = list(ast.walk(MODULES[name]))
+    fields = [n for n in nodes if isinstance(n, ast.Attribute) and re.match("_[a-z]", n.attr)]
+    own = {node.attr for node in fields if isinstance(node.ctx, ast.Store)}
+    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    used = {node.attr for node in fields if ast.unparse(node.value) not in ("self", "super()")}
+    assert used - own - {"_asdict", "_fields", "_replace"} == set()  # those of a NamedTuple
