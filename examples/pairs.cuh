@@ -42,6 +42,7 @@ __device__ void each_neighbour(const float4 *points, unsigned count, float cutof
                 if (other != me)
                     found(Pair{me, other});
             }
+            __syncwarp(); // A push may wait, so lanes without a hit would run ahead by themselves.
         }
     }
 }
