@@ -169,7 +169,8 @@ __device__ inline unsigned find_or_add(const gpuvec_dict_sink &sink, const KeyTy
         search_end ending =
             search_for(sink, wanted, key_hash, gpuvec_hash_home(key_hash, pair_count));
 
-        __syncwarp(together);
+        if (__all_sync(together, links_to_row(ending.link_value)))
+            return ending.link_value;
         const bool is_taken = take_link(sink.key_sink, ending);
         __syncwarp(together);
         if (is_taken)

@@ -159,8 +159,7 @@ void find_in_both(const struct twin *t, const unsigned char *keys, size_t count)
     leave(rows);
 }
 
-/* Returns, for each row that is left, the row that it was. */
-static size_t *remove_from_map(struct twin *t, const unsigned char *keys, size_t count)
+size_t *remove_from_map(struct twin *t, const unsigned char *keys, size_t count)
 {
     size_t *origins = (size_t *)zero_bytes(t->size * sizeof *origins);
     size_t *gone = (size_t *)zero_bytes(count * sizeof *gone), removed = 0, last = t->size;

@@ -37,6 +37,8 @@ void insert_in_both(struct twin *t, const unsigned char *keys, size_t count, boo
 void find_in_both(const struct twin *t, const unsigned char *keys, size_t count);
 /* The dictionary moves columns of several widths along, whose rows must stay with their keys. */
 void remove_in_both(struct twin *t, const unsigned char *keys, size_t count);
+/* The plain side alone. Returns, for each row that is left, the row that it was. */
+size_t *remove_from_map(struct twin *t, const unsigned char *keys, size_t count);
 void keep_in_both(struct twin *t, const unsigned char *mask);
 void clear_both(struct twin *t);
 /* Compares the keys, and finds each. */

@@ -105,6 +105,11 @@ inline void __syncwarp(unsigned mask)
     __ballot_sync(mask, true);
 }
 
+inline bool __all_sync(unsigned mask, bool value)
+{
+    return __ballot_sync(mask, value) == mask;
+}
+
 inline bool __any_sync(unsigned mask, bool value)
 {
     return __ballot_sync(mask, value);
