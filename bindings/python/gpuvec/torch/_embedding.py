@@ -180,9 +180,10 @@ class Embedding(Portable):
             self._storage.adopt(self._own_columns()[:1], len(self))
 
     def _gather(self, rows: torch.Tensor) -> torch.Tensor:
-        found = functional.embedding(rows, self.weight, sparse=self.sparse)
-        if found.requires_grad and self.weight.is_leaf:
-            self._graphs.receiver_of(self.weight)  # Another thread may add rows during backward().
+        weight = self.weight
+        found = functional.embedding(rows, weight, sparse=self.sparse)
+        if found.requires_grad and weight.is_leaf:  # Another thread may add rows during backward().
+            self._graphs.watch(weight, found.grad_fn.next_functions[0][0])
         return found
 
     def _all_future_rows(self, learns: bool) -> torch.Tensor:
@@ -195,13 +196,15 @@ class Embedding(Portable):
         array = self._storage.array_of(self.weight)
         if array is None:
             raise RuntimeError("the weight is not in gpuvec's memory, so no graph can follow it")
-        array.reserve(1)  # A new id reads row 0 before it gets its zeros.
+        # A new id reads row 0 before it gets its zeros. A view keeps that row's memory for good.
+        array.extend(0 if len(self) else 1)
         self._storage.captured = array.view(1)
+        array.truncate(len(self))
         return torch.from_dlpack(array.view(self._storage.limit_of(array)))
 
     def _insert(self, ids: torch.Tensor) -> torch.Tensor:
         self._check_ranks()
-        before = len(self)
+        before = len(self._ids)
         try:
             rows = self._ids.insert(ids)
             if count := len(self._ids) - before:

@@ -44,9 +44,9 @@ class Graphs:
         if not (parameter.is_floating_point() or parameter.is_complex()):
             return
         torch.clear_autocast_cache()  # It has a copy of the old rows.
-        alive = weakref.ref(self.receiver_of(parameter))
-        if (receiver := alive()) is None:
+        if not _has_accumulator(parameter):
             return
+        receiver = self.watch(parameter, _accumulator(parameter))
         older = self._older.get(id(parameter)) or _Older(parameter, self._lock)
         receiver.older = self._older[id(parameter)] = older
         self.show_classes(True)
@@ -63,13 +63,8 @@ class Graphs:
         self._numbering.ended = True
         self._numbering = _Numbering()
 
-    def receiver_of(self, parameter: torch.Tensor) -> _Receiver:
-        """The hook of the parameter's accumulator, which lives as long as a graph ends there."""
-        trains = parameter.requires_grad  # A frozen parameter may still have graphs from before.
-        try:
-            node = get_gradient_edge(parameter.requires_grad_()).node
-        finally:
-            parameter.requires_grad = trains
+    def watch(self, parameter: torch.Tensor, node: Any) -> _Receiver:
+        """Gives the parameter's accumulator its hook, which lives as long as a graph ends there."""
         if _RECEIVER not in node.metadata:
             receiver = _Receiver(parameter, self._numbering, self._lock)
             node.register_prehook(receiver)
@@ -82,8 +77,24 @@ class Graphs:
     def show_classes(self, shown: bool) -> None:
         """Hides the subclass for an optimizer's step, which would take its slowest way for it."""
         kind = ChangedParameter if shown and self.changes_classes else Parameter
-        for older in list(self._older.values()):
+        for older in list(self._older.values()) if self._older else ():
             _give_class(older.parameter, kind)
+
+
+def _accumulator(parameter: torch.Tensor) -> Any:
+    """It is made if there is none. A frozen parameter may still have one from before."""
+    if parameter.requires_grad:
+        return get_gradient_edge(parameter).node
+    try:
+        return get_gradient_edge(parameter.requires_grad_()).node
+    finally:
+        parameter.requires_grad = False
+
+
+def _has_accumulator(parameter: torch.Tensor) -> bool:
+    """Only graphs keep one alive, and with it what is put into its metadata."""
+    mark = weakref.ref(_accumulator(parameter).metadata.setdefault("gpuvec mark", set()))
+    return mark() is not None
 
 
 class _Numbering:

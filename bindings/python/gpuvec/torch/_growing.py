@@ -36,6 +36,10 @@ def exclusive(method: _Method) -> _Method:
     return cast(_Method, locked)
 
 
+def _itself(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor
+
+
 def changing(method: _Method) -> _Method:
     """For one that also makes tensors for the module. The caller's inference mode must not mark them."""
     in_mode = {mode: torch.inference_mode(mode)(method) for mode in (False, True)}
@@ -43,7 +47,8 @@ def changing(method: _Method) -> _Method:
     @functools.wraps(method)
     def run(self: Growing, *arguments: Any, **options: Any) -> Any:
         made_in_it = any(tensor.is_inference() for tensor in self._tensors().values())
-        return in_mode[made_in_it](self, *arguments, **options)
+        suits = made_in_it == torch.is_inference_mode_enabled()
+        return (method if suits else in_mode[made_in_it])(self, *arguments, **options)
 
     return exclusive(cast(_Method, run))
 
@@ -135,8 +140,8 @@ class Growing(_private.Module):
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         parameters, buffers = _private.tensors_of(self)
-        both = {**parameters, **buffers, _STAMP: None}
-        return {name: tensor for name, tensor in both.items() if tensor is not None}
+        tensors = {**parameters, **buffers}
+        return {name: t for name, t in tensors.items() if t is not None and name != _STAMP}
 
     def _device(self) -> torch.device:
         return next(iter(self._tensors().values())).device
@@ -144,7 +149,9 @@ class Growing(_private.Module):
     def _own_columns(self) -> list[Column]:
         """Each parameter and buffer stays the same object, and gets other data."""
         return [
-            Column(name, tensor.detach, functools.partial(setattr, tensor, "data"))
+            Column(
+                name, functools.partial(_itself, tensor), functools.partial(setattr, tensor, "data")
+            )
             for name, tensor in self._tensors().items()
         ]
 
@@ -152,34 +159,35 @@ class Growing(_private.Module):
         """The module's own tensors, and then their gradients and those optimizers' state."""
         self._check_changeable()
         self._lock.wait_for_visits()
-        columns = self._own_columns()
-        for name, own in self._tensors().items():
+        columns, tensors = self._own_columns(), self._tensors()
+        for name, own in tensors.items():
             if own.is_leaf and own.grad is not None:
                 get, put = (functools.partial(way, own, "grad") for way in (getattr, setattr))
                 columns.append(Column(f"the gradient of {name}", get, put))
         for optimizer in optimizers:
             columns += self._followers.settle(optimizer)
-        count, device = len(self), self._device()
-        for column in columns:
-            if (len(tensor := column.get()), tensor.device) != (count, device):
+        found = [(tensor.size(0), tensor.device) for tensor in (c.get() for c in columns)]
+        for column, (count, device) in zip(columns, found):
+            if (count, device) != found[0]:
                 raise ValueError(
-                    f"{column.name} has {len(tensor)} rows on {tensor.device}, and the module has "
-                    f"{count} on {device}"
+                    f"{column.name} has {count} rows on {device}, and the module has {found[0][0]} "
+                    f"on {found[0][1]}"
                 )
         return columns
 
     def _check_changeable(self) -> None:
+        tensors = self._tensors().values()
         parameters = [p for p in _private.tensors_of(self)[0].values() if p is not None]
-        if self._sharded or not self._tensors() or any(map(_private.is_flattened, parameters)):
+        if self._sharded or not tensors or any(map(_private.is_flattened, parameters)):
             raise RuntimeError("rows cannot change once FSDP has sharded them, or in a replica")
-        if any(tensor.is_meta for tensor in self._tensors().values()):
+        if any(tensor.is_meta for tensor in tensors):
             raise RuntimeError("the module is on the meta device; load it, or call to_empty()")
         if any(type(parameter) not in (Parameter, ChangedParameter) for parameter in parameters):
             raise RuntimeError(
                 "the rows cannot change while other tensors stand in for the module's parameters, "
                 "as they do under torch.func, torch.export and FSDP"
             )
-        self._claim()
+        self._followers.claim(parameters)
 
     def _wrappers(self) -> list[Any]:
         """The instances of DistributedDataParallel around the module."""

@@ -15,6 +15,7 @@ import torch
 from .._core import _frameworks
 from .._core._array import Array, handle_of
 from .._core._errors import Error
+from .._core._frameworks import CPU
 from .._core._library import native
 from .._core._view import View
 from . import _private
@@ -38,6 +39,17 @@ Finish = Callable[[list[torch.Tensor]], None]
 _moved: weakref.WeakSet[Any] = weakref.WeakSet()  # the storages of views from before a keep()
 
 
+class _Home(NamedTuple):
+    """An array, and what a view of it was like when it was made."""
+
+    array: Array
+    look: tuple[Any, ...]
+
+
+def _look_of(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return tensor.data_ptr(), tensor.shape, tensor.dtype, tensor.is_contiguous()
+
+
 class Storage:
     """The arrays of one module. Each lives as long as a tensor shows it.
 
@@ -48,21 +60,21 @@ class Storage:
     def __init__(self, max_rows: int | None) -> None:
         self.max_rows = max_rows
         self.captured: View | None = None  # the rows that a CUDA graph reads in any case
-        self._arrays: weakref.WeakKeyDictionary[Any, Array] = weakref.WeakKeyDictionary()
+        self._homes: weakref.WeakKeyDictionary[Any, _Home] = (
+            weakref.WeakKeyDictionary()
+        )  # by storage
 
     @property
     def arrays(self) -> set[Array]:
         """All that are in use."""
-        return set(self._arrays.values())
+        return {home.array for home in self._homes.values()}
 
     def array_of(self, tensor: torch.Tensor) -> Array | None:
         """The array that the tensor shows whole, if there is one."""
-        array = self._arrays.get(tensor.untyped_storage()) if _suits_an_array(tensor) else None
-        if array is None or tensor.shape != array.shape or not tensor.is_contiguous():
+        home = None if tensor.is_sparse else self._homes.get(tensor.untyped_storage())
+        if home is None or home.look != _look_of(tensor) or len(home.array) != tensor.size(0):
             return None
-        handle = handle_of(array)
-        place = (native.address(handle), len(tensor) * native.row_bytes(handle))
-        return array if not len(tensor) or (tensor.data_ptr(), tensor.nbytes) == place else None
+        return home.array
 
     def limit_of(self, array: Array) -> int:
         """The most rows that it can ever have."""
@@ -75,9 +87,9 @@ class Storage:
         for column in columns:
             tensor = column.get()
             array = self.array_of(tensor)
-            if _suits_an_array(tensor) and (array is None or array in arrays):
+            if (array is None or array in arrays) and _suits_an_array(tensor):
                 array = self._move(column, self.max_rows)
-            if array is not None and count > self.limit_of(array):
+            if array is not None and count > array.capacity and count > self.limit_of(array):
                 # Among many hundreds of arrays, a new one gets fewer addresses than there is memory.
                 most = memory_of(tensor.device) // native.row_bytes(handle_of(array))
                 if count <= most and not self.max_rows and not self.captured:
@@ -98,13 +110,16 @@ class Storage:
                 else self._resized(array, count, rows.get(column.name), column.start)
                 for column, array in zip(columns, arrays)
             ]
-            _finish(finish, tensors, arrays)
+            finish(tensors)
         except BaseException:
             if tensors:  # Ctrl-C has come too late.
-                _finish(finish, tensors, arrays)
+                finish(tensors)
             elif count > before:
                 _take_back([array for array in arrays if array is not None], before)
             raise
+        for array in arrays if count < before else ():
+            if array is not None:
+                array.truncate(count)
 
     def keep(
         self, columns: Sequence[Column], mask: torch.Tensor, more: Sequence[Any], finish: Finish
@@ -118,11 +133,11 @@ class Storage:
         ]
         streams = (_frameworks.torch_stream(torch, mask.device.index),) if mask.is_cuda else ()
 
-        views = list(self._arrays)
+        views = list(self._homes)
 
         def finish_if_moved() -> None:
             if native.size(handles[0]) != len(mask):
-                _moved.update(view for view in views if self._arrays[view] in arrays)
+                _moved.update(view for view in views if self._homes[view].array in arrays)
                 rest = iter(others)
                 finish([next(rest) if a is None else self._view(a, len(a)) for a in arrays])
 
@@ -152,16 +167,12 @@ class Storage:
         return tensor
 
     def _view(self, array: Array, count: int) -> torch.Tensor:
-        tensor = torch.from_dlpack(array.view(count))
-        self._arrays[tensor.untyped_storage()] = array
+        # Asking for the capsule here saves from_dlpack() half of its time.
+        stream = None if array.device == CPU else _frameworks.torch_stream(torch, array.device)[0]
+        view = array.view(None if count == len(array) else count)
+        tensor = torch.from_dlpack(view.__dlpack__(stream=stream))
+        self._homes[tensor.untyped_storage()] = _Home(array, _look_of(tensor))
         return tensor
-
-
-def _finish(finish: Finish, tensors: list[torch.Tensor], arrays: list[Array | None]) -> None:
-    finish(tensors)
-    for tensor, array in zip(tensors, arrays):
-        if array is not None and len(array) > len(tensor):
-            array.truncate(len(tensor))
 
 
 def _take_back(arrays: list[Array], count: int) -> None:
@@ -190,6 +201,7 @@ def memory_of(device: torch.device) -> int:
     return int(torch.cuda.get_device_properties(device).total_memory)
 
 
+@torch.enable_grad()
 def resized(tensor: torch.Tensor, count: int, start: complex = 0) -> torch.Tensor:
     """A copy in PyTorch's memory, with its first `count` rows, or with more that hold `start`."""
     if count < len(tensor):
@@ -199,6 +211,7 @@ def resized(tensor: torch.Tensor, count: int, start: complex = 0) -> torch.Tenso
     return torch.cat([tensor, tensor.new_full((count - len(tensor), *tensor.shape[1:]), start)])
 
 
+@torch.enable_grad()
 def picked(tensor: torch.Tensor, rows: torch.Tensor, start: complex = 0) -> torch.Tensor:
     """A copy in PyTorch's memory of those rows, which differ. -1 stands for a row of `start`."""
     shape, places = (len(rows), *tensor.shape[1:]), (rows >= 0).nonzero()[:, 0]
