@@ -51,6 +51,7 @@ dist_pycollection_DATA = \
 	bindings/python/gpuvec/torch/_collection/frozen.py \
 	bindings/python/gpuvec/torch/_collection/module.py \
 	bindings/python/gpuvec/torch/_collection/optimizer.py \
+	bindings/python/gpuvec/torch/_collection/owner.py \
 	bindings/python/gpuvec/torch/_collection/records.py \
 	bindings/python/gpuvec/torch/_collection/snapshot.py \
 	bindings/python/gpuvec/torch/_collection/tables.py
@@ -60,11 +61,11 @@ dist_pytransformers_DATA = \
 	bindings/python/gpuvec/transformers/__init__.py \
 	bindings/python/gpuvec/transformers/_attention.py \
 	bindings/python/gpuvec/transformers/_generation.py \
-	bindings/python/gpuvec/transformers/_internals.py \
 	bindings/python/gpuvec/transformers/_kernels.py \
 	bindings/python/gpuvec/transformers/_layers.py \
 	bindings/python/gpuvec/transformers/_masks.py \
 	bindings/python/gpuvec/transformers/_models.py \
+	bindings/python/gpuvec/transformers/_private.py \
 	bindings/python/gpuvec/transformers/_tokens.py \
 	bindings/python/gpuvec/transformers/_turns.py
 

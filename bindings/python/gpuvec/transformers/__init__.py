@@ -22,7 +22,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 from .._core._library import size
-from . import _attention, _internals, _masks, _models
+from . import _attention, _masks, _models, _private
 from ._generation import Generation
 from ._layers import Layer, SlidingLayer
 
@@ -32,7 +32,7 @@ MODEL_TYPES = _models.DECODERS  # that the "gpuvec" attention serves
 
 AttentionInterface.register(_models.NAME, _attention.attention)
 AttentionMaskInterface.register(_models.NAME, _masks.make_mask)
-_internals.wrap_compiled_calls(_models.NAME, Generation)
+_private.wrap_compiled_calls(_models.NAME, Generation)
 
 # Pickles know the layers by these names.
 _Layer, _SlidingLayer = Layer, SlidingLayer
@@ -145,7 +145,7 @@ class GrowingCache(DynamicCache):
                 layer.target = None
 
     def _may_step(self, config: Any) -> bool:
-        if _internals.attention_of(config) != _models.NAME:
+        if _private.attention_of(config) != _models.NAME:
             return False
         if setting := _models.setting_against_steps(config.get_text_config(decoder=True)):
             warnings.warn(
@@ -201,4 +201,4 @@ def _preparing_a_prompt(arguments: dict[str, Any]) -> Iterator[None]:
             cache._in_prompt = False
 
 
-_internals.wrap_prompt_inputs(_preparing_a_prompt)
+_private.wrap_prompt_inputs(_preparing_a_prompt)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import Cache
 
-from . import _internals, _turns
+from . import _private, _turns
 from ._layers import Layer
 
 _last_streams: dict[torch.device, torch.cuda.Stream] = {}  # of the latest step on each GPU
@@ -28,7 +28,7 @@ class Generation:
             return self.model(*given, **inputs)
         with _turns.turn(self):
             if self.device.type == "cuda":
-                _internals.let_this_thread_capture(self.device.index)
+                _private.let_this_thread_capture(self.device.index)
                 _follow_the_last_step(self.device)
             # The next step of any thread overwrites the graph's outputs.
             return _copied(self.compiled(*given, **inputs))

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicLayer
 
-from . import _internals
+from . import _private
 from ._tokens import Side
 
 _PICKLE_FORMAT = 1
@@ -147,7 +147,7 @@ def _store(layer: Layer, keys: torch.Tensor, values: torch.Tensor) -> tuple[Any,
     new_keys = now.keys.appended(keys, targets, sources)
     new_values = now.values.appended(values, targets, sources)
     if targets:
-        _internals.copy_all(targets, sources)
+        _private.copy_all(targets, sources)
     layer.contents = Contents(new_keys, new_values, now.dropped)
     both: Any = new_keys.states(), new_values.states()
     return (both[0][:, :, first:], both[1][:, :, first:]) if first else both

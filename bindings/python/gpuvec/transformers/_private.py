@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """All that this adapter uses of PyTorch and transformers beyond their documented interfaces.
 
-tests/bindings/python/transformers/internals_cases.py has a test of each.
+tests/bindings/python/transformers/private_cases.py has a test of each.
 """
 
 from __future__ import annotations

@@ -15,7 +15,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from . import _internals
+from . import _private
 
 # A thread may never come back for a turn: its generate() may have failed, or may wait for its user.
 PATIENCE = 5.0  # seconds
@@ -32,7 +32,7 @@ def turn(generation: Any) -> Iterator[None]:
     thread = threading.current_thread()
     try:
         _waiting.add(thread)
-        with _lock, _internals.before_compiling(_wait_for_the_others):
+        with _lock, _private.before_compiling(_wait_for_the_others):
             try:
                 _threads[generation] = thread
                 yield

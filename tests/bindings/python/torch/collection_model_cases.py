@@ -12,6 +12,7 @@ from collection_twin import PADDING, SETTINGS, Twin, close, on_device, same
 from support import TARGET
 
 PROGRAMS = int(os.environ.get("GPUVEC_TEST_PROGRAMS", "24"))
+SEED = int(os.environ.get("GPUVEC_TEST_SEED", "0"))
 FORMS = [None, 0, 1, 3, "jagged", "jagged"]
 LARGE = 16 if TARGET == "gpu" else 1
 
@@ -135,7 +136,7 @@ class Program:
 
 
 @pytest.mark.filterwarnings("ignore:.*(lr_scheduler|parse invariant)")
-@pytest.mark.parametrize("number", range(PROGRAMS))
+@pytest.mark.parametrize("number", range(SEED, SEED + PROGRAMS))
 def test_a_random_program_gives_pytorchs_results(number, tmp_path):
     program = Program(number, tmp_path)
     actions = [name for name in dir(program) if name.startswith("do_")]

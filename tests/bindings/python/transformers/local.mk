@@ -4,8 +4,8 @@ EXTRA_DIST += \
 	tests/bindings/python/transformers/attention_cases.py \
 	tests/bindings/python/transformers/cache_cases.py \
 	tests/bindings/python/transformers/decoding.py \
-	tests/bindings/python/transformers/internals_cases.py \
 	tests/bindings/python/transformers/kernel_cases.py \
+	tests/bindings/python/transformers/private_cases.py \
 	tests/bindings/python/transformers/thread_cases.py \
 	tests/bindings/python/transformers/tiny.py \
 	tests/bindings/python/transformers/vision_cases.py

@@ -9,20 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from decoding import CACHE, Compilations, generate, make, prompt
-from gpuvec.transformers import _internals
+from gpuvec.transformers import _private
 from transformers import DynamicCache, GenerationMixin, LlavaConfig, PreTrainedModel, StaticCache
 
 
 def test_copy_all():
     targets = [torch.zeros(2), torch.zeros(3)]
-    _internals.copy_all(targets, [torch.ones(2), torch.full([3], 2.0)])
+    _private.copy_all(targets, [torch.ones(2), torch.full([3], 2.0)])
     assert [target.tolist() for target in targets] == [[1, 1], [2, 2, 2]]
 
 
 def test_attention_of():
-    assert [_internals.attention_of(model.config) for model in make()] == ["sdpa", "gpuvec"]
+    assert [_private.attention_of(model.config) for model in make()] == ["sdpa", "gpuvec"]
     config = LlavaConfig(attn_implementation={"text_config": "gpuvec", "vision_config": "eager"})
-    assert _internals.attention_of(config) == "gpuvec"
+    assert _private.attention_of(config) == "gpuvec"
 
 
 def test_generate_holds_a_wrapped_step_from_before_the_prompt_until_it_returns(monkeypatch):
@@ -39,7 +39,7 @@ def test_generate_holds_a_wrapped_step_from_before_the_prompt_until_it_returns(m
         weakref.finalize(step, events.append, "dropped")
         return step
 
-    _internals.wrap_compiled_calls("sdpa", wrap)
+    _private.wrap_compiled_calls("sdpa", wrap)
     model.register_forward_hook(lambda *_: events.append("pass"))
     cache = StaticCache(config=model.config, max_cache_len=9)
     gc.disable()
@@ -57,9 +57,7 @@ def test_the_inputs_of_prompts_are_wrapped_and_those_of_steps_are_not(
     name = "prepare_inputs_for_generation"
     monkeypatch.setattr(GenerationMixin, name, getattr(GenerationMixin, name))
     (model, _), cache, wrapped = make(), DynamicCache(), []
-    _internals.wrap_prompt_inputs(
-        lambda named: contextlib.nullcontext(wrapped.append(named[CACHE]))
-    )
+    _private.wrap_prompt_inputs(lambda named: contextlib.nullcontext(wrapped.append(named[CACHE])))
     generate(model, cache, *prompt(2, length), steps=3, prefill_chunk_size=chunk)
     assert wrapped == prompts * [cache]
 
@@ -73,7 +71,7 @@ def test_a_model_with_another_attention_keeps_its_compiled_step():
 def test_before_compiling(elsewhere):
     compilations, counts = Compilations(), []
     function = torch.compile(lambda x: x + 1, backend=compilations.compile)
-    with _internals.before_compiling(lambda: counts.append(compilations.count)):
+    with _private.before_compiling(lambda: counts.append(compilations.count)):
         if elsewhere:
             thread = threading.Thread(target=function, args=[torch.ones(1)])
             thread.start()
@@ -87,7 +85,7 @@ def test_let_this_thread_capture():
     from torch._inductor import cudagraph_trees
 
     def container():
-        _internals.let_this_thread_capture(0)
+        _private.let_this_thread_capture(0)
         return cudagraph_trees.get_container(0)
 
     with ThreadPoolExecutor(1) as thread:

@@ -16,16 +16,13 @@ from .. import _private, _ranks
 from . import checkpoint, snapshot
 from .frozen import FrozenCollection, check_batch
 from .optimizer import EmbeddingOptimizer, settings_for
+from .owner import Owner, common_of
 from .tables import POOLINGS, TYPES, Batch, Column, Progress, Tables
 
 _SEVERAL_RANKS = (
     "an EmbeddingCollection cannot train in a job of several ranks, because each rank would learn "
     "other vectors; freeze it with requires_grad_(False), or train it in one process"
 )
-
-
-def _no_optimizer() -> None:
-    """Stands in for a weak reference."""
 
 
 def _check_place(probe: torch.Tensor) -> None:
@@ -42,11 +39,11 @@ class _Lookup(torch.autograd.Function):
     def forward(ctx: Any, anchor: torch.Tensor, owner: EmbeddingCollection, batch: Batch) -> Any:
         ctx.owner, ctx.anchor, ctx.rest = owner, anchor, batch[2:]
         ctx.save_for_backward(batch.ids, batch.offsets)
-        return owner._tables.look_up(batch, owner.training, anchor.dtype)
+        return common_of(owner).tables.look_up(batch, owner.training, anchor.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        optimizer = ctx.owner._optimizer()
+        optimizer = common_of(ctx.owner).optimizer()
         if optimizer is None:
             raise RuntimeError(
                 "a gradient has reached an EmbeddingCollection that has no optimizer; keep one "
@@ -64,7 +61,7 @@ class _Lookup(torch.autograd.Function):
         return torch.empty_like(ctx.anchor), None, None
 
 
-class EmbeddingCollection(_private.Module):
+class EmbeddingCollection(Owner):
     """Embedding tables for any int64 ids, with no capacity, and with an optimizer of their own.
 
         tables = gpuvec.torch.EmbeddingCollection(26, 128, pooling="sum", device="cuda")
@@ -86,8 +83,6 @@ class EmbeddingCollection(_private.Module):
     steps do not wait for the GPU, and may be captured. So if the card is full, or offsets are
     wrong, it is a later call that raises the error. All other calls wait.
     """
-
-    anchor: torch.nn.Parameter  # empty: see records.py
 
     def __init__(
         self,
@@ -122,10 +117,8 @@ class EmbeddingCollection(_private.Module):
         self._tables.progress = Progress(operator.index(seed) % 2**64, scale).checked()
 
     def _open(self) -> None:
-        self._tables = Tables(self.dim, self.anchor.device, self.spill)
+        self._own(Tables(self.dim, self.anchor.device, self.spill))
         self._feature_tables = torch.tensor(self.features, device=self.anchor.device)
-        self._optimizer: Callable[[], EmbeddingOptimizer | None] = _no_optimizer
-        self._has_loaded_state = False  # that the next optimizer of its kind will keep
 
     def __len__(self) -> int:
         return len(self._tables)
@@ -159,7 +152,7 @@ class EmbeddingCollection(_private.Module):
         """
         given = settings if lr is None else {"lr": lr, **settings}
         made = EmbeddingOptimizer(self, settings_for(kind, given))
-        made.take_over(keeps_state=self._has_loaded_state)
+        made.take_over(keeps_state=self._common.has_loaded_state)
         return made
 
     @torch.compiler.disable
@@ -176,7 +169,7 @@ class EmbeddingCollection(_private.Module):
             return self._tables.look_up(batch, self.training, anchor.dtype)
         if self.training and _ranks.rank_among_several() is not None:
             raise RuntimeError(_SEVERAL_RANKS)
-        if optimizer := self._optimizer():
+        if optimizer := self._common.optimizer():
             optimizer.records.copy_borrowed()
         return _Lookup.apply(anchor, self, batch)  # type: ignore[no-any-return]
 
@@ -259,7 +252,7 @@ class EmbeddingCollection(_private.Module):
 
         An earlier checkpoint in the folder is replaced whole or not at all.
         """
-        optimizer = self._optimizer()
+        optimizer = self._common.optimizer()
         checkpoint.save(self._tables, Path(folder), optimizer.plain_settings if optimizer else None)
 
     def load(self, folder: str | os.PathLike[str], *, with_optimizer: bool = True) -> None:
@@ -268,7 +261,7 @@ class EmbeddingCollection(_private.Module):
         The optimizer gets the saved state and settings. If there is none yet, the state waits for
         one of its kind. Without `with_optimizer`, the state starts anew.
         """
-        tables, optimizer = self._tables, self._optimizer()
+        tables, optimizer = self._tables, self._common.optimizer()
         with checkpoint.opened(Path(folder), tables, self.features) as saved:
             with_state = with_optimizer and saved.kind is not None
             if with_state and optimizer:
@@ -276,7 +269,7 @@ class EmbeddingCollection(_private.Module):
             elif with_state and tables.kind != saved.kind:
                 tables.set_optimizer(saved.kind)
             saved.load(with_state)
-        self._has_loaded_state = with_state and not optimizer
+        self._common.has_loaded_state = with_state and not optimizer
         if with_state and optimizer and saved.settings:
             optimizer.plain_settings = saved.settings
 
@@ -288,10 +281,10 @@ class EmbeddingCollection(_private.Module):
             tables = Tables(self.dim, probe.device, self.spill)
             self._tables.copy_to(tables)
         as_usual(conversion)
-        self._tables, self._feature_tables = tables, feature_tables
+        self._common.tables, self._feature_tables = tables, feature_tables
 
     def __getstate__(self) -> dict[str, Any]:
-        opened = ("_tables", "_feature_tables", "_optimizer", "_has_loaded_state")
+        opened = ("_common", "_feature_tables")
         state = {k: v for k, v in super().__getstate__().items() if k not in opened}
         return {**state, "rows": snapshot.rows_of(self._tables)}
 

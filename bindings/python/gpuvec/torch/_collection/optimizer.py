@@ -6,16 +6,15 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from .. import _private
 from . import snapshot
+from .owner import Owner, common_of
 from .records import Records
-
-if TYPE_CHECKING:
-    from .module import EmbeddingCollection
+from .tables import Tables
 
 # The defaults of PyTorch's SGD, Adagrad and SparseAdam, and of FBGEMM.
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -55,21 +54,24 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
 
     records: Records
 
-    def __init__(self, collection: EmbeddingCollection, settings: dict[str, Any]) -> None:
+    def __init__(self, collection: Owner, settings: dict[str, Any]) -> None:
         super().__init__([collection.anchor], settings)
         self.collection = collection
 
     def take_over(self, keeps_state: bool) -> None:
         """Becomes the collection's one optimizer."""
-        collection, kind = self.collection, self.defaults["kind"]
-        if not keeps_state or collection._tables.kind != kind:
-            collection._tables.set_optimizer(kind)
-        if earlier := collection._optimizer():
+        common, kind = common_of(self.collection), self.defaults["kind"]
+        if not keeps_state or common.tables.kind != kind:
+            common.tables.set_optimizer(kind)
+        if earlier := common.optimizer():
             earlier.records.clear()
             earlier.records.close()
-        self.records = Records(collection.anchor)
-        collection._optimizer = weakref.ref(self)
-        collection._has_loaded_state = False
+        self.records = Records(self.collection.anchor)
+        common.optimizer, common.has_loaded_state = weakref.ref(self), False
+
+    @property
+    def _tables(self) -> Tables:
+        return common_of(self.collection).tables
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "collection": self.collection, "rows": self._rows()}
@@ -80,7 +82,7 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
         super().__setstate__(state)
         if rows is not None:  # load_state_dict() comes here too
             self.take_over(keeps_state=False)
-            snapshot.load_state(self.collection._tables, rows)
+            snapshot.load_state(self._tables, rows)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         if self.param_groups:
@@ -104,7 +106,7 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
         with torch.enable_grad():
             loss = closure() if closure else None
         if gradients := self.records.gradients():
-            self.collection._tables.step(gradients, self.param_groups[0])
+            self._tables.step(gradients, self.param_groups[0])
         self.records.clear()
         return loss
 
@@ -119,8 +121,8 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
         groups = state_dict["param_groups"]
         self.check_kind(groups[0].get("kind") if len(groups) == 1 else None)
         rows = state_dict["state"].get(0, {})
-        snapshot.check_state(self.collection._tables, rows, self.collection.features)
-        snapshot.load_state(self.collection._tables, rows)
+        snapshot.check_state(self._tables, rows, self.collection.features)
+        snapshot.load_state(self._tables, rows)
         rate = self.param_groups[0]["lr"]
         super().load_state_dict({**state_dict, "state": {}})
         self._keep_tensor(rate)
@@ -154,10 +156,10 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
 
     def _rows(self) -> dict[str, Any]:
         self._check_current()
-        return snapshot.state_of(self.collection._tables)
+        return snapshot.state_of(self._tables)
 
     def _check_current(self) -> None:
-        if self.collection._optimizer() is not self:
+        if common_of(self.collection).optimizer() is not self:
             raise RuntimeError(
                 "these tables have got a newer optimizer, and they have only one at a time"
             )
