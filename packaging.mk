@@ -65,10 +65,11 @@ clean-deb:
 abi_records = abi/libgpuvec-0.3.abi abi/libgpuvec.abi
 EXTRA_DIST += $(abi_records) abi/padding.ignore abi/private.ignore
 shared_library = lib/.libs/libgpuvec.so
+# With --headers-dir, abidw would take a private header of the same name for a public one.
+abi_headers = gpuvec.h gpuvec/dict.h gpuvec/embedding.h gpuvec/sink.h
 describe_abi = abidw --no-architecture --no-comp-dir-path --no-corpus-path --no-elf-needed \
 	--no-show-locs --drop-undefined-syms --exported-interfaces-only --type-id-style hash \
-	--header-file $(srcdir)/lib/include/gpuvec.h --header-file $(srcdir)/lib/include/gpuvec/sink.h \
-	--drop-private-types \
+	$(abi_headers:%=--header-file $(srcdir)/lib/include/%) --drop-private-types \
 	--suppressions $(srcdir)/abi/private.ignore $(shared_library)
 CLEANFILES += built.abi
 
