@@ -10,12 +10,13 @@ from typing import Any
 import torch
 
 from . import _private
+from ._gradients import Graphs
 from ._portable import Portable
 
 # torch.compile() takes a parameter's shape as fixed, unless its path matches a pattern like this.
 _DYNAMIC_SOURCE = r".*\._gpuvec_growing\."
 
-_modules: weakref.WeakSet[Any] = weakref.WeakSet()
+_all_graphs: weakref.WeakSet[Graphs] = weakref.WeakSet()  # one for each module
 
 
 class _Path:
@@ -24,9 +25,9 @@ class _Path:
     It is no tuple or dict, as torch.export would put a copy in the place of one.
     """
 
-    def __init__(self, module: torch.nn.Module) -> None:
+    def __init__(self, module: torch.nn.Module, graphs: Graphs) -> None:
         self.parameters, self.buffers = _private.tensors_of(module)
-        _modules.add(module)
+        _all_graphs.add(graphs)
         known = torch.compiler.config.dynamic_sources
         if _DYNAMIC_SOURCE not in known:
             torch.compiler.config.dynamic_sources = ",".join(filter(None, [known, _DYNAMIC_SOURCE]))
@@ -38,8 +39,8 @@ def _note_compiling() -> bool:
 
     It cannot be told which module is traced, unless each is to be compiled on its own.
     """
-    for module in _modules:
-        module._graphs.changes_classes = False
+    for graphs in _all_graphs:
+        graphs.changes_classes = False
     return True
 
 
@@ -79,14 +80,14 @@ class Parameters(Portable):
                 self.register_parameter(name, torch.nn.Parameter(tensor.detach(), trains))
             else:
                 self.register_buffer(name, tensor.detach())
-        self._gpuvec_growing = _Path(self)
+        self._gpuvec_growing = _Path(self, self._graphs)
         if self._device().type != "meta":
             self._storage.adopt(self._columns(()), len(self))
         self._start_rows()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({**state, "_gpuvec_growing": None})
-        self._gpuvec_growing = _Path(self)
+        self._gpuvec_growing = _Path(self, self._graphs)
 
     def __len__(self) -> int:
         if torch.compiler.is_compiling():
