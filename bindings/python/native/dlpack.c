@@ -108,8 +108,10 @@ static struct loan *new_loan(PyObject *facts)
     ssize_t address, axes;
 
     if (!PyArg_ParseTuple(facts, "n(ii)(bbH)OO", &address, &tensor.device_type, &tensor.device_id,
-                          &tensor.code, &tensor.bits, &tensor.lanes, &shape, &strides) ||
-        (axes = PyTuple_Size(shape)) < 0)
+                          &tensor.code, &tensor.bits, &tensor.lanes, &shape, &strides))
+        return NULL;
+    axes = PyTuple_Size(shape);
+    if (axes < 0)
         return NULL;
     loan = malloc(sizeof *loan + 2 * (size_t)axes * sizeof *loan->sizes);
     if (!loan) {
