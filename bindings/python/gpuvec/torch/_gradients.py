@@ -31,7 +31,6 @@ class Graphs:
 
     def __init__(self, lock: Lock) -> None:
         self._lock = lock
-        self.changes_classes = True  # or else those two calls raise an error
         self._numbering = _Numbering()
         self._older: weakref.WeakValueDictionary[int, _Older] = weakref.WeakValueDictionary()
 
@@ -76,7 +75,7 @@ class Graphs:
 
     def show_classes(self, shown: bool) -> None:
         """Hides the subclass for an optimizer's step, which would take its slowest way for it."""
-        kind = ChangedParameter if shown and self.changes_classes else Parameter
+        kind = ChangedParameter if shown else Parameter
         for older in list(self._older.values()) if self._older else ():
             _give_class(older.parameter, kind)
 

@@ -3,20 +3,16 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 
 from . import _private
-from ._gradients import Graphs
 from ._portable import Portable
 
 # torch.compile() takes a parameter's shape as fixed, unless its path matches a pattern like this.
 _DYNAMIC_SOURCE = r".*\._gpuvec_growing\."
-
-_all_graphs: weakref.WeakSet[Graphs] = weakref.WeakSet()  # one for each module
 
 
 class _Path:
@@ -25,23 +21,11 @@ class _Path:
     It is no tuple or dict, as torch.export would put a copy in the place of one.
     """
 
-    def __init__(self, module: torch.nn.Module, graphs: Graphs) -> None:
+    def __init__(self, module: torch.nn.Module) -> None:
         self.parameters, self.buffers = _private.tensors_of(module)
-        _all_graphs.add(graphs)
         known = torch.compiler.config.dynamic_sources
         if _DYNAMIC_SOURCE not in known:
             torch.compiler.config.dynamic_sources = ",".join(filter(None, [known, _DYNAMIC_SOURCE]))
-
-
-@torch.compiler.assume_constant_result
-def _note_compiling() -> bool:
-    """Runs while the compiler traces, which it would do again for a parameter of another class.
-
-    It cannot be told which module is traced, unless each is to be compiled on its own.
-    """
-    for graphs in _all_graphs:
-        graphs.changes_classes = False
-    return True
 
 
 class Parameters(Portable):
@@ -80,14 +64,14 @@ class Parameters(Portable):
                 self.register_parameter(name, torch.nn.Parameter(tensor.detach(), trains))
             else:
                 self.register_buffer(name, tensor.detach())
-        self._gpuvec_growing = _Path(self, self._graphs)
+        self._gpuvec_growing = _Path(self)
         if self._device().type != "meta":
             self._storage.adopt(self._columns(()), len(self))
         self._start_rows()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({**state, "_gpuvec_growing": None})
-        self._gpuvec_growing = _Path(self, self._graphs)
+        self._gpuvec_growing = _Path(self)
 
     def __len__(self) -> int:
         if torch.compiler.is_compiling():
@@ -97,8 +81,6 @@ class Parameters(Portable):
     def __getitem__(self, name: str) -> Any:
         """The parameter or buffer. Under torch.compile(), only this way has a dynamic length."""
         path = self._gpuvec_growing
-        if torch.compiler.is_dynamo_compiling():
-            _note_compiling()
         tensor: Any = path.parameters[name] if name in path.parameters else path.buffers[name]
         if tensor.shape[1:] != self._row_shapes[name]:  # which also fixes the rest for the compiler
             raise ValueError(

@@ -107,7 +107,7 @@ class Program:
     def start(self, module, optimizer=None):
         self.module, self.losses, self.hooks, self.averaged = module, [], [], None
         self.address = None
-        self.was_compiled = self.renumbered_since_average = False
+        self.renumbered_since_average = False
         if optimizer is None:
             optimizer, self.seen = self.make_optimizer(self.parameters), self.chance.random() < 0.5
             if self.seen:
@@ -199,10 +199,10 @@ class Program:
 
         look_up = functools.partial(oracle.look_up, module)
         if way == "compiled":
-            look_up, self.was_compiled = (
-                lambda keys, _: compiled(oracle.look_up, module, keys),
-                True,
-            )
+
+            def look_up(keys, _):
+                return compiled(oracle.look_up, module, keys)
+
         ours = functools.partial(loss_of, look_up, lambda: self.parameters[0])
         torch.manual_seed(hash(seed))
         if "checkpoint" in way:
@@ -233,8 +233,6 @@ class Program:
             losses = [loss for loss in losses if loss.way != "old checkpoint"]
         if any(loss.way == "old checkpoint" for loss in losses):
             way = "backward"  # PyTorch has no other.
-        if self.was_compiled and not self.is_table and any(l.changed for l in self.losses):
-            way = "backward"  # The manual says so.
         if not losses:
             return
         self.losses = [loss for loss in self.losses if not any(loss is one for one in losses)]

@@ -320,13 +320,20 @@ def test_a_compiled_model_with_an_older_graph():
     torch.compiler.reset()
     graphs, (p, _) = [], new()
     compiled = torch.compile(loss_of, backend=lambda g, _: graphs.append(g) or g, fullgraph=True)
-    for step in range(3):
+    for step in range(5):
         loss = compiled(p)
         loss.backward()
         p.append(rows(2, step))
-    assert len(graphs) == 1
-    with pytest.raises(RuntimeError, match="drop the older graph"):
-        (compiled(p) + loss).backward(inputs=list(p.parameters()))
+    assert len(graphs) == 2
+
+
+def test_backward_with_inputs_reaches_a_compiled_use_from_before_a_growth():
+    torch.compiler.reset()
+    p = Parameters({"x": torch.ones(2, device=DEVICE)})
+    loss = torch.compile(lambda p: (2 * p["x"]).sum(), backend="aot_eager")(p)
+    p.append({"x": torch.ones(1)})
+    loss.backward(inputs=[p["x"]])
+    assert p["x"].grad.tolist() == [2, 2, 0]
 
 
 def test_export_leaves_the_model_as_it_was():
