@@ -19,7 +19,7 @@ def test_the_cache(user, target):
 
 
 @pytest.mark.parametrize("target", ["cpu", "gpu"], indirect=True)
-@pytest.mark.parametrize("part", ["attention", "internals", "kernel", "thread"])
+@pytest.mark.parametrize("part", ["attention", "private", "kernel", "thread"])
 def test_the_attention(user, target, part):
     user.need_modules("torch", "transformers", "triton")
     if target.kind == "cpu" and release("triton") < (3, 7) and release("numpy") >= (2, 4):
