@@ -62,6 +62,47 @@ void gpuvec_private_on_shortage(void (*ask)(int index));
 /* The dictionary that embedding tables are made of. */
 const gpuvec_dict *gpuvec_private_embedding_dict(const gpuvec_embedding *e);
 
+/*
+ * Embedding tables whose keys are spread over several owners, each with tables of its own. A batch
+ * is routed, the owners look up its keys, and their vectors are gathered. Its gradients are summed,
+ * and the owners step on the sums. The caller moves the data between the owners, and vouches for
+ * its pointers, which are the device's. None of that waits.
+ */
+
+struct gpuvec_route {
+    size_t owners;
+    size_t room;                /* a GPU takes the working memory to look up that many keys */
+    gpuvec_embedding_key *keys; /* gets the distinct ones, owner by owner */
+    uint32_t *places;           /* gets the place of each id among them */
+    int64_t *counts;            /* gets each owner's, and then whether a mishap is to be reported */
+};
+gpuvec_status gpuvec_private_embedding_route(gpuvec_embedding *e,
+                                             const gpuvec_embedding_batch *batch,
+                                             const struct gpuvec_route *wanted,
+                                             gpuvec_stream stream);
+/* A lookup in the keys' `fetched` vectors, each of which is filled up to a multiple of four. */
+gpuvec_status gpuvec_private_embedding_gather(gpuvec_embedding *e,
+                                              const gpuvec_embedding_batch *batch,
+                                              const uint32_t *places, float *fetched,
+                                              gpuvec_type type, void *vectors,
+                                              gpuvec_stream stream);
+/* Gives each key the sum of its gradients, which are all of one batch, divided by `owners`. */
+gpuvec_status gpuvec_private_embedding_sum(gpuvec_embedding *e,
+                                           const gpuvec_embedding_gradient *gradients, size_t count,
+                                           gpuvec_type type, const uint32_t *places, size_t owners,
+                                           float *sums, gpuvec_stream stream);
+/* Gives the square of the norm that a step would clip. */
+gpuvec_status gpuvec_private_embedding_measure(gpuvec_embedding *e,
+                                               const gpuvec_embedding_gradient *gradients,
+                                               size_t count, double *squares, gpuvec_stream stream);
+/* Counts the rows that eviction puts before a row of that step and hash. */
+gpuvec_status gpuvec_private_embedding_count_older(gpuvec_embedding *e, uint64_t step,
+                                                   uint64_t hash, size_t *count,
+                                                   gpuvec_stream stream);
+/* The owner of each key. Both lists are in the host's memory. */
+void gpuvec_private_embedding_owners(const gpuvec_embedding_key *keys, size_t count, size_t owners,
+                                     int64_t *found);
+
 /* The addresses that the array has to itself, from gpuvec_data() on. */
 size_t gpuvec_private_bytes_reserved(const gpuvec *v);
 

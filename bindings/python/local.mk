@@ -48,13 +48,16 @@ pycollectiondir = $(pytorchdir)/_collection
 dist_pycollection_DATA = \
 	bindings/python/gpuvec/torch/_collection/__init__.py \
 	bindings/python/gpuvec/torch/_collection/checkpoint.py \
+	bindings/python/gpuvec/torch/_collection/exchange.py \
 	bindings/python/gpuvec/torch/_collection/frozen.py \
+	bindings/python/gpuvec/torch/_collection/group.py \
 	bindings/python/gpuvec/torch/_collection/module.py \
 	bindings/python/gpuvec/torch/_collection/optimizer.py \
 	bindings/python/gpuvec/torch/_collection/owner.py \
 	bindings/python/gpuvec/torch/_collection/records.py \
 	bindings/python/gpuvec/torch/_collection/snapshot.py \
-	bindings/python/gpuvec/torch/_collection/tables.py
+	bindings/python/gpuvec/torch/_collection/tables.py \
+	bindings/python/gpuvec/torch/_collection/whole.py
 
 pytransformersdir = $(pypackagedir)/transformers
 dist_pytransformers_DATA = \

@@ -4,6 +4,7 @@
 #include "embedding/embedding.h"
 
 #include "error.h"
+#include "gpuvec-private.h"
 #include "sizes.h"
 
 #define KEY_BYTES sizeof(gpuvec_embedding_key)
@@ -172,6 +173,19 @@ static gpuvec_status choose_oldest(struct pass *p, size_t wanted, size_t *chosen
     if (!status)
         status = raise_bound(p, &p->choice.tie, top, wanted, chosen);
     return status ? status : count_chosen(p, 0, gv_embedding_size(p->e), chosen);
+}
+
+gpuvec_status gpuvec_private_embedding_count_older(gpuvec_embedding *e, uint64_t step,
+                                                   uint64_t hash, size_t *count,
+                                                   gpuvec_stream stream)
+{
+    struct pass p = {e, stream, .choice = {.any_table = true, .until = step, .tie = hash}};
+    gpuvec_status status = gv_embedding_settle(e, __func__, stream);
+
+    if (!status)
+        status = count_chosen(&p, 0, gv_embedding_size(e), count);
+    gv_embedding_return_stage(e, p.stage, status, stream);
+    return status;
 }
 
 static gpuvec_status evict(struct pass *p, uint64_t idle, size_t keep)

@@ -65,6 +65,17 @@ static inline size_t gv_embedding_column_count(const gpuvec_embedding *e)
     return e->arrays[GV_STATE] ? GV_COLUMN_COUNT : GV_STATE;
 }
 
+/* The columns whose vectors a lookup reads. */
+static inline struct gv_columns gv_embedding_source(const gpuvec_embedding *e,
+                                                    const struct gv_lookup *lookup)
+{
+    struct gv_columns columns = e->columns;
+
+    if (lookup->proxies.used)
+        columns.vectors = lookup->proxies.rows;
+    return columns;
+}
+
 /* Gives back a stage, which may be NULL. After a success the stream is idle. */
 static inline void gv_embedding_return_stage(const gpuvec_embedding *e, struct gv_scratch *stage,
                                              gpuvec_status status, gpuvec_stream stream)

@@ -6,12 +6,14 @@ lib_libinternal_la_SOURCES += \
 	lib/embedding/formulas.h \
 	lib/embedding/life.c \
 	lib/embedding/lookup.c \
+	lib/embedding/remote.c \
 	lib/embedding/rows.c \
 	lib/embedding/session.c \
 	lib/embedding/step.c \
 	lib/embedding/work.h \
 	lib/cpu/embedding/embedding.h \
 	lib/cpu/embedding/lookup.c \
+	lib/cpu/embedding/route.c \
 	lib/cpu/embedding/rows.c \
 	lib/cpu/embedding/step.c
 
@@ -20,6 +22,7 @@ kernel_sources += \
 	lib/cuda/kernels/embedding/bags.cuh \
 	lib/cuda/kernels/embedding/lookup.cuh \
 	lib/cuda/kernels/embedding/quads.cuh \
+	lib/cuda/kernels/embedding/route.cuh \
 	lib/cuda/kernels/embedding/rows.cuh \
 	lib/cuda/kernels/embedding/search.cuh \
 	lib/cuda/kernels/embedding/sort.cuh \
@@ -38,6 +41,7 @@ if HAVE_CUDA
 lib_libinternal_la_SOURCES += \
 	lib/cuda/embedding/embedding.h \
 	lib/cuda/embedding/lookup.c \
+	lib/cuda/embedding/route.c \
 	lib/cuda/embedding/rows.c \
 	lib/cuda/embedding/step.c
 endif

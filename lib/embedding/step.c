@@ -6,6 +6,7 @@
 #include "embedding/embedding.h"
 
 #include "error.h"
+#include "gpuvec-private.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -69,14 +70,30 @@ static gpuvec_status check_gradients(const gpuvec_embedding *e,
     return GPUVEC_OK;
 }
 
+static gpuvec_status take_step(gpuvec_embedding *e, const gpuvec_embedding_gradient *gradients,
+                               struct gv_step *step, gpuvec_stream stream)
+{
+    struct gv_gradient *checked = calloc(gv_max(step->gradient_count, 1), sizeof *checked);
+    gpuvec_status status;
+    bool capturing;
+
+    if (!checked)
+        return gv_fail_host_memory();
+    status = check_gradients(e, gradients, checked, step);
+    if (!status && !step->proxies.used)
+        status = gv_embedding_admit(e, &capturing, stream);
+    if (!status)
+        status = e->ops->step(e, step, stream);
+    free(checked);
+    return status;
+}
+
 gpuvec_status gpuvec_embedding_step(gpuvec_embedding *e, const gpuvec_embedding_gradient *gradients,
                                     size_t count, gpuvec_type type,
                                     const gpuvec_embedding_settings *settings, gpuvec_stream stream)
 {
     gpuvec_status status = gv_embedding_check(e, __func__);
     struct gv_step step = {.gradient_count = count, .type = type};
-    struct gv_gradient *checked;
-    bool capturing;
 
     if (!settings || (count && !gradients))
         return gv_fail_null(settings ? "the list of gradients" : "the structure of settings");
@@ -84,17 +101,28 @@ gpuvec_status gpuvec_embedding_step(gpuvec_embedding *e, const gpuvec_embedding_
         status = gv_embedding_check_type(type);
     if (!status)
         status = check_settings(e, settings);
-    if (status)
-        return status;
     step.settings = *settings;
-    checked = calloc(count ? count : 1, sizeof *checked);
-    if (!checked)
-        return gv_fail_host_memory();
-    status = check_gradients(e, gradients, checked, &step);
-    if (!status)
-        status = gv_embedding_admit(e, &capturing, stream);
-    if (!status)
-        status = e->ops->step(e, &step, stream);
-    free(checked);
-    return status;
+    return status ? status : take_step(e, gradients, &step, stream);
+}
+
+gpuvec_status gpuvec_private_embedding_sum(gpuvec_embedding *e,
+                                           const gpuvec_embedding_gradient *gradients, size_t count,
+                                           gpuvec_type type, const uint32_t *places, size_t owners,
+                                           float *sums, gpuvec_stream stream)
+{
+    struct gv_step step = {.gradient_count = count,
+                           .type = type,
+                           .settings.rate = 1 / (double)owners,
+                           .proxies = {true, places, sums}};
+
+    return take_step(e, gradients, &step, stream);
+}
+
+gpuvec_status gpuvec_private_embedding_measure(gpuvec_embedding *e,
+                                               const gpuvec_embedding_gradient *gradients,
+                                               size_t count, double *squares, gpuvec_stream stream)
+{
+    struct gv_step step = {.gradient_count = count, .type = GPUVEC_F32, .squares = squares};
+
+    return take_step(e, gradients, &step, stream);
 }

@@ -83,12 +83,30 @@ struct gv_bags {
     int64_t padding_id;
 };
 
+/* Brings a batch's distinct keys into the order of their owners. See struct gpuvec_route. */
+struct gv_routing {
+    struct gv_bags bags;
+    uint32_t owners;
+    gpuvec_embedding_key *keys;
+    uint32_t *places;
+    int64_t *counts;
+    uint64_t room;
+};
+
+/* Rows that stand in for the tables' own. A batch's ids have been given their places among them. */
+struct gv_proxies {
+    bool used;
+    const uint32_t *places;
+    float *rows;
+};
+
 struct gv_lookup {
     struct gv_bags bags;
     bool inserts;
     gpuvec_type type;
     void *vectors;
     uint64_t ticket; /* the ids of all inserting lookups so far, or 0 in a graph */
+    struct gv_proxies proxies;
 };
 
 struct gv_gradient {
@@ -103,6 +121,10 @@ struct gv_step {
     uint32_t id_count; /* of them all */
     gpuvec_type type;
     gpuvec_embedding_settings settings;
+
+    /* With either of these it is no step: it changes no row, and only gives out its sums. */
+    struct gv_proxies proxies; /* get them, with no gaps, multiplied by the rate */
+    double *squares;           /* gets the square of their norm */
 };
 
 /* What one id of a batch adds to its row's gradient. */
@@ -159,11 +181,13 @@ struct gv_choice {
     uint64_t room;
 };
 
-/* A back end's part. A GPU only queues the work. Only a step may have nothing to do. */
+/* A back end's part. A GPU only queues the work. Only the first three may have nothing to do. */
 struct gv_embedding_ops {
     gpuvec_status (*look_up)(gpuvec_embedding *e, const struct gv_lookup *lookup,
                              gpuvec_stream stream);
     gpuvec_status (*step)(gpuvec_embedding *e, const struct gv_step *step, gpuvec_stream stream);
+    gpuvec_status (*route)(gpuvec_embedding *e, const struct gv_routing *routing,
+                           gpuvec_stream stream);
     /* Gives the rows from `first` up to `end` their first values. */
     gpuvec_status (*start)(gpuvec_embedding *e, size_t first, size_t end, gpuvec_stream stream);
     gpuvec_status (*transfer)(gpuvec_embedding *e, const struct gv_transfer *transfer,

@@ -126,6 +126,33 @@ def embedding_look_up(
 def embedding_step(
     tables: Handle, gradients: bytes, count: int, kind: int, settings: bytes, streams: Streams, /
 ) -> None: ...
+def embedding_route(tables: Handle, batch: bytes, route: bytes, streams: Streams, /) -> None: ...
+def embedding_gather(
+    tables: Handle,
+    batch: bytes,
+    kind: int,
+    places: int,
+    fetched: int,
+    vectors: int,
+    streams: Streams,
+    /,
+) -> None: ...
+def embedding_sum(
+    tables: Handle,
+    gradients: bytes,
+    count: int,
+    kind: int,
+    places: int,
+    owners: int,
+    sums: int,
+    streams: Streams,
+    /,
+) -> None: ...
+def embedding_measure(
+    tables: Handle, gradients: bytes, count: int, squares: int, streams: Streams, /
+) -> None: ...
+def embedding_count_older(tables: Handle, step: int, high: int, low: int, /) -> int: ...
+def embedding_owners(tables: Handle, keys: int, count: int, owners: int, found: int, /) -> None: ...
 def embedding_sync(tables: Handle, progress: int, /) -> int: ...
 def embedding_set_progress(tables: Handle, progress: bytes, /) -> None: ...
 def embedding_set_optimizer(tables: Handle, kind: int, /) -> None: ...

@@ -29,6 +29,50 @@ static gpuvec_status step(struct gv_call *call)
                                           (gpuvec_type)call->n[1], packed(call, 1), call->stream);
 }
 
+static gpuvec_status route(struct gv_call *call)
+{
+    gpuvec_status status = gv_queue_or_capture(call);
+
+    return status ? status
+                  : gpuvec_private_embedding_route(call->array->embedding, packed(call, 0),
+                                                   packed(call, 1), call->stream);
+}
+
+static gpuvec_status gather(struct gv_call *call)
+{
+    return gpuvec_private_embedding_gather(
+        call->array->embedding, packed(call, 0), gv_address(call->n[1]), gv_address(call->n[2]),
+        (gpuvec_type)call->n[0], gv_address(call->n[3]), call->stream);
+}
+
+static gpuvec_status sum(struct gv_call *call)
+{
+    return gpuvec_private_embedding_sum(call->array->embedding, packed(call, 0), call->n[0],
+                                        (gpuvec_type)call->n[1], gv_address(call->n[2]), call->n[3],
+                                        gv_address(call->n[4]), call->stream);
+}
+
+static gpuvec_status measure(struct gv_call *call)
+{
+    return gpuvec_private_embedding_measure(call->array->embedding, packed(call, 0), call->n[0],
+                                            gv_address(call->n[1]), call->stream);
+}
+
+/* The hash comes in halves, since a number is below 2^63. */
+static gpuvec_status count_older(struct gv_call *call)
+{
+    return gpuvec_private_embedding_count_older(call->array->embedding, call->n[0],
+                                                call->n[1] << 32 | call->n[2], &call->result,
+                                                call->stream);
+}
+
+static gpuvec_status owners(struct gv_call *call)
+{
+    gpuvec_private_embedding_owners(gv_address(call->n[0]), call->n[1], call->n[2],
+                                    gv_address(call->n[3]));
+    return GPUVEC_OK;
+}
+
 /* The result is the size. The progress goes to an address, which may be 0. */
 static gpuvec_status settle(struct gv_call *call)
 {
@@ -102,6 +146,12 @@ static gpuvec_status bytes_held(struct gv_call *call)
 const struct gv_operation gv_embedding_operations[] = {
     {"embedding_look_up", "htnnns", GV_NEEDS_STREAMS, look_up},
     {"embedding_step", "htnnts", GV_NEEDS_STREAMS, step},
+    {"embedding_route", "htts", GV_NEEDS_STREAMS, route},
+    {"embedding_gather", "htnnnns", GV_QUEUES_WORK, gather},
+    {"embedding_sum", "htnnnnns", GV_QUEUES_WORK, sum},
+    {"embedding_measure", "htnns", GV_QUEUES_WORK, measure},
+    {"embedding_count_older", "hnnn", WAITS, count_older},
+    {"embedding_owners", "hnnnn", 0, owners},
     {"embedding_sync", "hn", WAITS, settle},
     {"embedding_set_progress", "ht", WAITS, set_progress},
     {"embedding_set_optimizer", "hn", WAITS, set_optimizer},

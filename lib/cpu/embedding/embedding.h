@@ -26,11 +26,17 @@ static inline void gv_cpu_add_scaled(float *restrict sum, const float *restrict 
 
 /* lookup.c */
 
+gpuvec_status gv_cpu_check_offsets(const struct gv_bags *bags);
 /* Finds the row of each id, or -1, after it has checked the offsets. `keys` is working memory. */
-gpuvec_status gv_cpu_find_rows(gpuvec_embedding *e, const struct gv_bags *bags, bool inserts,
+gpuvec_status gv_cpu_find_rows(gpuvec_embedding *e, const struct gv_bags *bags,
+                               const struct gv_proxies *proxies, bool inserts,
                                gpuvec_embedding_key *keys, int64_t *rows);
 gpuvec_status gv_cpu_look_up(gpuvec_embedding *e, const struct gv_lookup *lookup,
                              gpuvec_stream stream);
+
+/* route.c */
+gpuvec_status gv_cpu_route(gpuvec_embedding *e, const struct gv_routing *routing,
+                           gpuvec_stream stream);
 
 /* rows.c */
 

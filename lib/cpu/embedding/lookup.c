@@ -34,16 +34,27 @@ static gpuvec_status insert_keys(gpuvec_embedding *e, const gpuvec_embedding_key
     return gv_embedding_refuse_ids(status, refused, gpuvec_last_error());
 }
 
-gpuvec_status gv_cpu_find_rows(gpuvec_embedding *e, const struct gv_bags *bags, bool inserts,
-                               gpuvec_embedding_key *keys, int64_t *rows)
+gpuvec_status gv_cpu_check_offsets(const struct gv_bags *bags)
 {
-    size_t count, end = bags->offsets ? (size_t)bags->offsets[bags->count] : bags->id_count;
-    gpuvec_status status;
-
     for (uint32_t index = 0; bags->offsets && index <= bags->count; index++) {
         if (!gv_offset_is_sound(bags, index))
             return gv_embedding_refuse_offsets(1);
     }
+    return GPUVEC_OK;
+}
+
+gpuvec_status gv_cpu_find_rows(gpuvec_embedding *e, const struct gv_bags *bags,
+                               const struct gv_proxies *proxies, bool inserts,
+                               gpuvec_embedding_key *keys, int64_t *rows)
+{
+    size_t count, end = bags->offsets ? (size_t)bags->offsets[bags->count] : bags->id_count;
+    gpuvec_status status = gv_cpu_check_offsets(bags);
+
+    for (size_t position = 0; proxies->used && position < bags->id_count; position++)
+        rows[position] =
+            proxies->places[position] == GV_NO_ROW ? -1 : (int64_t)proxies->places[position];
+    if (status || proxies->used)
+        return status;
     count = list_keys(bags, keys);
     status = inserts ? insert_keys(e, keys, count, rows)
                      : gpuvec_dict_find(e->dict, keys, count, rows, NULL);
@@ -123,10 +134,11 @@ gpuvec_status gv_cpu_look_up(gpuvec_embedding *e, const struct gv_lookup *lookup
     gpuvec_embedding_key *keys = gv_lay_out(&layout, bags->id_count, sizeof *keys);
     int64_t *rows = gv_lay_out(&layout, bags->id_count, sizeof *rows);
     gpuvec_status status = gv_embedding_back(e, &layout, stream);
-    struct reading reading = {lookup, &e->columns, rows};
+    struct gv_columns columns = gv_embedding_source(e, lookup);
+    struct reading reading = {lookup, &columns, rows};
 
     if (!status)
-        status = gv_cpu_find_rows(e, bags, lookup->inserts, keys, rows);
+        status = gv_cpu_find_rows(e, bags, &lookup->proxies, lookup->inserts, keys, rows);
     if (!status)
         gv_cpu_in_runs(e, bags->pooling ? bags->count : bags->id_count, bags->id_count,
                        bags->pooling ? pool_run : copy_run, &reading);

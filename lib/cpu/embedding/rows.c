@@ -105,6 +105,7 @@ static gpuvec_status choose_rows(gpuvec_embedding *e, const struct gv_choice *ch
 const struct gv_embedding_ops gv_cpu_embedding_ops = {
     .look_up = gv_cpu_look_up,
     .step = gv_cpu_step,
+    .route = gv_cpu_route,
     .start = start_rows,
     .transfer = transfer_rows,
     .choose = choose_rows,

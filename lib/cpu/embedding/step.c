@@ -11,7 +11,7 @@
 
 struct job {
     const struct gv_columns *columns;
-    gpuvec_type type;
+    const struct gv_step *step;
     struct gv_term *terms;
     uint32_t *next;    /* for each term, the next of its row */
     uint32_t *leaders; /* for each row, its first term */
@@ -30,8 +30,9 @@ static gpuvec_status make_terms(gpuvec_embedding *e, const struct job *job,
                                 const struct gv_gradient *gradient, struct gv_term *terms)
 {
     const struct gv_bags *bags = &gradient->bags;
-    gpuvec_status status = gv_cpu_find_rows(e, bags, false, job->keys, job->rows);
-    size_t element_size = gv_type_size(job->type);
+    gpuvec_status status =
+        gv_cpu_find_rows(e, bags, &job->step->proxies, false, job->keys, job->rows);
+    size_t element_size = gv_type_size(job->step->type);
 
     for (size_t position = 0; position < bags->id_count && !status; position++)
         terms[position].row = (uint32_t)job->rows[position];
@@ -75,9 +76,9 @@ static void add_term(const struct job *job, const struct gv_term *term, float *r
     size_t dim = job->columns->dim;
     float weight = term->weight;
 
-    if (job->type == GPUVEC_F32) {
+    if (job->step->type == GPUVEC_F32) {
         gv_cpu_add_scaled(sum, (const void *)term->values, weight, dim);
-    } else if (job->type == GPUVEC_F16) {
+    } else if (job->step->type == GPUVEC_F16) {
 #pragma omp simd
         for (size_t i = 0; i < dim; i++)
             sum[i] += weight * gv_widen_f16(halves[i]);
@@ -116,6 +117,20 @@ static void measure_run(const void *argument, size_t first, size_t end)
         squares += sum_of_squares(sum, job->columns->dim);
     }
     job->squares[first / GV_RUN] = squares;
+}
+
+static void give_out_run(const void *argument, size_t first, size_t end)
+{
+    const struct job *job = argument;
+    size_t dim = job->columns->dim;
+
+    for (size_t i = first; i < end; i++) {
+        float *sum = job->step->proxies.rows + job->terms[job->leaders[i]].row * dim;
+
+        sum_chain(job, job->leaders[i], sum);
+        for (size_t place = 0; place < dim; place++)
+            sum[place] *= (float)job->step->settings.rate;
+    }
 }
 
 static void update_row(const struct gv_columns *columns, struct gv_rule rule, size_t row,
@@ -178,7 +193,7 @@ static gpuvec_status take_memory(gpuvec_embedding *e, struct job *job, size_t co
 
 gpuvec_status gv_cpu_step(gpuvec_embedding *e, const struct gv_step *step, gpuvec_stream stream)
 {
-    struct job job = {&e->columns, step->type, .leader_count = 0};
+    struct job job = {&e->columns, step, .leader_count = 0};
     gpuvec_status status = take_memory(e, &job, step->id_count);
     double squares = 0;
 
@@ -190,12 +205,18 @@ gpuvec_status gv_cpu_step(gpuvec_embedding *e, const struct gv_step *step, gpuve
     if (status)
         return status;
     chain_terms(&job, step->id_count);
-    if (step->settings.max_norm > 0) {
+    if (step->settings.max_norm > 0 || step->squares) {
         gv_cpu_in_runs(e, job.leader_count, step->id_count, measure_run, &job);
         for (size_t run = 0; run < gv_divide_up(job.leader_count, GV_RUN); run++)
             squares += job.squares[run];
     }
-    job.rule = gv_begin_step(&e->control, &step->settings, squares);
-    gv_cpu_in_runs(e, job.leader_count, step->id_count, update_run, &job);
+    if (step->squares) {
+        *step->squares = squares;
+    } else if (step->proxies.used) {
+        gv_cpu_in_runs(e, job.leader_count, step->id_count, give_out_run, &job);
+    } else {
+        job.rule = gv_begin_step(&e->control, &step->settings, squares);
+        gv_cpu_in_runs(e, job.leader_count, step->id_count, update_run, &job);
+    }
     return GPUVEC_OK;
 }

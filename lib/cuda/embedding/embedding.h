@@ -81,6 +81,10 @@ gpuvec_status gv_gpu_look_up(gpuvec_embedding *e, const struct gv_lookup *lookup
 void gv_gpu_check_bags(struct gv_launches *l, const struct gv_bags *bags, uint32_t *unsound,
                        float *weights);
 
+/* route.c */
+gpuvec_status gv_gpu_route(gpuvec_embedding *e, const struct gv_routing *routing,
+                           gpuvec_stream stream);
+
 /* step.c */
 gpuvec_status gv_gpu_step(gpuvec_embedding *e, const struct gv_step *step, gpuvec_stream stream);
 

@@ -19,7 +19,7 @@ gpuvec_status gv_gpu_look_up(gpuvec_embedding *e, const struct gv_lookup *lookup
     const struct gv_bags *bags = &lookup->bags;
     struct gv_lookup_arguments a = {
         *lookup,
-        e->columns,
+        gv_embedding_source(e, lookup),
         gv_gpu_teams(e),
         gpuvec_data(e->control_on_device),
         e->news.for_kernels,
@@ -30,12 +30,14 @@ gpuvec_status gv_gpu_look_up(gpuvec_embedding *e, const struct gv_lookup *lookup
     gpuvec_status status;
 
     a.unsound = unsound;
-    a.rows = gv_lay_out(&layout, bags->id_count, sizeof *a.rows);
+    a.rows = lookup->proxies.used ? (uint32_t *)lookup->proxies.places
+                                  : gv_lay_out(&layout, bags->id_count, sizeof *a.rows);
     status = gv_gpu_begin_launches(&l, &layout, bags->offsets ? sizeof *unsound : 0);
     if (status)
         return status;
     gv_gpu_check_bags(&l, bags, unsound, NULL);
-    gv_gpu_then(&l, GV_KERNEL_find_rows, gv_gpu_item_grid(bags->id_count), &a);
+    if (!lookup->proxies.used)
+        gv_gpu_then(&l, GV_KERNEL_find_rows, gv_gpu_item_grid(bags->id_count), &a);
     if (lookup->inserts)
         gv_gpu_then(&l, GV_KERNEL_add_rows,
                     gv_gpu_item_grid(gv_divide_up(bags->id_count, GV_IDS_FOR_ADDER)), &a);

@@ -33,6 +33,7 @@ static gpuvec_status choose_rows(gpuvec_embedding *e, const struct gv_choice *ch
 const struct gv_embedding_ops gv_gpu_embedding_ops = {
     .look_up = gv_gpu_look_up,
     .step = gv_gpu_step,
+    .route = gv_gpu_route,
     .start = start_rows,
     .transfer = transfer_rows,
     .choose = choose_rows,

@@ -41,6 +41,7 @@ static void plan_terms(const gpuvec_embedding *e, const struct gv_step *step, st
     a->pairs = gv_lay_out(layout, step->id_count, sizeof *a->pairs);
     a->columns = e->columns;
     a->element_size = (uint32_t)gv_type_size(step->type);
+    a->places = step->proxies.places;
     a->unsound = &plan->verdict->unsound;
 }
 
@@ -79,6 +80,9 @@ static void plan_chunks(const gpuvec_embedding *e, const struct gv_step *step, s
         a->whole_quads &= gv_gpu_has_whole_quads(e, gradient->values, gradient->stride, step->type);
         a->read_once &= !gradient->bags.pooling;
     }
+    a->sums = step->proxies.rows;
+    a->factor = (float)step->settings.rate;
+    a->whole_sums = gv_gpu_has_whole_quads(e, a->sums, 0, GPUVEC_F32);
     a->count = step->id_count;
     a->chunk_size = (uint32_t)gv_min(GV_MOST_TERMS_IN_BLOCK / a->teams.in_block, LARGEST_CHUNK);
     a->chunks = (uint32_t)gv_divide_up(a->count, a->chunk_size);
@@ -152,9 +156,9 @@ static void make_rule(struct gv_launches *l, const struct gv_step *step, const s
                                   e->control.setup.optimizer,
                                   step->settings,
                                   plan->squares,
-                                  .square_count = 0};
+                                  .total = step->squares};
 
-    if (step->settings.max_norm > 0) {
+    if (step->settings.max_norm > 0 || step->squares) {
         sum_terms(l, plan, plan->squares);
         a.square_count = (uint32_t)(2 * plan->warps);
     }
@@ -177,7 +181,9 @@ gpuvec_status gv_gpu_step(gpuvec_embedding *e, const struct gv_step *step, gpuve
         return status;
     make_terms(&l, step, &plan);
     sort(&l, &plan);
-    make_rule(&l, step, &plan);
-    sum_terms(&l, &plan, NULL);
+    if (!step->proxies.used)
+        make_rule(&l, step, &plan);
+    if (!step->squares)
+        sum_terms(&l, &plan, NULL);
     return gv_gpu_end_launches(&l);
 }

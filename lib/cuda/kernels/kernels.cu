@@ -4,6 +4,7 @@
 #include "cuda/kernels/copy.cuh"
 #include "cuda/kernels/dict.cuh"
 #include "cuda/kernels/embedding/lookup.cuh"
+#include "cuda/kernels/embedding/route.cuh"
 #include "cuda/kernels/embedding/rows.cuh"
 #include "cuda/kernels/embedding/sort.cuh"
 #include "cuda/kernels/embedding/sums.cuh"

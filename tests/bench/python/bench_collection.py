@@ -7,6 +7,7 @@ empty in every run, and FBGEMM's are made beforehand, with a row for every id th
 import functools
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 import torch
 from bench import GIB, main, report
 from gpuvec.torch import EmbeddingCollection
+from torch import distributed
 
 DIM, ROWS, STEPS, RUNS, RATE = 128, 1_677_721, 100, 3, 0.1
 KINDS = {"sgd": "EXACT_SGD", "adam": "ADAM", "rowwise_adagrad": "EXACT_ROWWISE_ADAGRAD"}
@@ -64,9 +66,11 @@ def milliseconds(step: Step, batches: list[torch.Tensor]) -> float:
 
 
 class Ours:
-    def __init__(self, work: Workload, kind: str, gradient: torch.Tensor) -> None:
+    def __init__(self, work: Workload, kind: str, gradient: torch.Tensor, **options: Any) -> None:
         pooling, device = "sum" if work.bag > 1 else None, gradient.device
-        self.tables = EmbeddingCollection(work.tables, DIM, pooling=pooling, device=device)
+        self.tables = EmbeddingCollection(
+            work.tables, DIM, pooling=pooling, device=device, **options
+        )
         self.optimizer = self.tables.optimizer(kind, lr=RATE)
         self.offsets, self.gradient = work.offsets(str(device)) if work.bag > 1 else None, gradient
 
@@ -273,6 +277,44 @@ def eviction() -> bool:
     return right
 
 
+def race_group(work: Workload, kind: str) -> bool:
+    gradient, batches = work.gradient(), [work.ours(ids) for ids in work.batches()]
+    times: dict[bool, list[float]] = {False: [], True: []}
+    vectors, held = {}, {}
+    for grouped in [False, True] * RUNS:
+        group = distributed.group.WORLD if grouped else None
+        ours = Ours(work, kind, gradient, seed=1, group=group)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        ours(batches[0])
+        times[grouped].append(milliseconds(ours, batches[1:]))
+        held[grouped] = ours.tables.bytes_held + torch.cuda.max_memory_allocated() - before
+        vectors[grouped] = ours.look_up(batches[0]).detach()[:1000].clone()
+    own, alone = statistics.median(times[True]), statistics.median(times[False])
+    keys = sum(len(ids.unique()) for ids in work.batches(1)[0].chunk(work.tables))
+    figures = (
+        f"{own:.3f} ms in {held[True] / GIB:.2f} GiB, against {alone:.3f} ms in "
+        f"{held[False] / GIB:.2f} GiB, {own / alone:.2f} x the time; a step sends {keys} keys, "
+        f"vectors and gradients, {keys * (16 + 2 * 4 * DIM) / 1e6:.0f} MB"
+    )
+    right = bool(((vectors[True] - vectors[False]).abs() > 2e-2).float().mean() < 1e-3)
+    name = f"{work}, {kind}, in a group of one rank"
+    return report(
+        name, figures, "at most 2 x in the first workload", met=own <= 2 * alone, right=right
+    )
+
+
+def group() -> bool:
+    """One rank takes the same way as many, and NCCL copies its data to itself."""
+    with tempfile.TemporaryDirectory() as folder:
+        distributed.init_process_group("nccl", f"file://{folder}/store", world_size=1, rank=0)
+        races = [(WORKLOADS[0], kind) for kind in KINDS]
+        races += [(work, "rowwise_adagrad") for work in WORKLOADS[1:]]
+        results = [race_group(*race) for race in races]
+        distributed.destroy_process_group()
+    return all(results)
+
+
 def cpu() -> bool:
     work = Workload(4, 2048, 10)
     batches, gradient, starts = work.batches(20, "cpu"), work.gradient("cpu"), work.offsets("cpu")
@@ -304,4 +346,4 @@ def cpu() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(main(training, graphs, evaluation, size, memory, eviction, cpu))
+    sys.exit(main(training, graphs, evaluation, size, memory, eviction, group, cpu))

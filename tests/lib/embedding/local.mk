@@ -38,6 +38,8 @@ endif
 EXTRA_DIST += \
 	tests/bindings/python/torch/collection_cases.py \
 	tests/bindings/python/torch/collection_gpu_cases.py \
+	tests/bindings/python/torch/collection_jobs.py \
 	tests/bindings/python/torch/collection_model_cases.py \
+	tests/bindings/python/torch/collection_ranks_cases.py \
 	tests/bindings/python/torch/collection_saving_cases.py \
 	tests/bindings/python/torch/collection_twin.py

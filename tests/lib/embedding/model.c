@@ -3,6 +3,7 @@
 #include "tables.h"
 
 #include "embedding/formulas.h"
+#include "gpuvec-private.h"
 
 #define TABLES 2
 #define IDS ((size_t)150) /* of which the first is the padding */
@@ -12,6 +13,7 @@
 #define MOST_IN_BAG 12
 #define MOST_IDS (MOST_SAMPLES * FEATURES * MOST_IN_BAG)
 #define MOST_DIM 132
+#define MOST_OWNERS 40
 #define RESERVING_RUNS 5
 
 static const int64_t feature_tables[FEATURES] = {INT64_MIN, 7, 7};
@@ -159,17 +161,23 @@ static void update(struct row *row, double clip)
     row->trained = false;
 }
 
+/* For the latest batch. It is in `values` too. */
+static gpuvec *new_gradient(void)
+{
+    size_t count = b.vector_count * m.dim;
+
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)random_below(64) / 32 - 0.75F;
+    return new_copy((struct recipe){0}, values, count * sizeof *values);
+}
+
 /* On the latest batch, whatever has happened to its rows since. */
 static void step(void)
 {
     gpuvec_embedding_settings settings = usual_settings;
-    size_t count = b.vector_count * m.dim;
+    gpuvec *gradient = new_gradient();
     double squares = 0;
-    gpuvec *gradient;
 
-    for (size_t i = 0; i < count; i++)
-        values[i] = (float)random_below(64) / 32 - 0.75F;
-    gradient = new_copy((struct recipe){0}, values, count * sizeof *values);
     settings.max_norm = (double)random_below(2) * 20;
     OK(gpuvec_embedding_step(m.e, &(gpuvec_embedding_gradient){b.batch, gpuvec_data(gradient), 0},
                              1, GPUVEC_F32, &settings, NULL));
@@ -187,6 +195,81 @@ static void step(void)
         if (row->trained)
             update(row, settings.max_norm > 0 ? fmin(1, 20 / (sqrt(squares) + 1e-6)) : 1);
     }
+}
+
+/* Each key comes once, with its owner's others, and every id leads to its own. Returns how many. */
+static size_t check_route(const struct gpuvec_route *route, gpuvec *const *memory, uint32_t *places)
+{
+    static gpuvec_embedding_key keys[MOST_IDS];
+    int64_t counts[MOST_OWNERS + 1], owners[KEYS];
+    size_t distinct = 0, routed = 0;
+    bool seen[KEYS] = {false};
+
+    OK(gpuvec_read(memory[0], 0, b.batch.id_count, keys, NULL));
+    OK(gpuvec_read(memory[1], 0, b.batch.id_count, places, NULL));
+    OK(gpuvec_read(memory[2], 0, route->owners + 1, counts, NULL));
+    for (size_t i = 0; i < b.batch.id_count; i++) {
+        EQUAL(places[i] == GV_NO_ROW, !b.rows[i]);
+        if (!b.rows[i])
+            continue;
+        SAME_BYTES(&keys[places[i]], &m.keys[b.rows[i] - m.rows], sizeof *keys);
+        distinct += !seen[b.rows[i] - m.rows];
+        seen[b.rows[i] - m.rows] = true;
+    }
+    gpuvec_private_embedding_owners(keys, distinct, route->owners, owners);
+    for (size_t owner = 0; owner < route->owners; owner++) {
+        for (int64_t i = 0; i < counts[owner]; i++)
+            EQUAL(owners[routed++], owner);
+    }
+    EQUAL(routed, distinct);
+    EQUAL(counts[route->owners], 0);
+    return distinct;
+}
+
+/* The latest batch is routed, and the sums of its gradients are gathered as if they were rows. */
+static void route(void)
+{
+    static uint32_t places[MOST_IDS];
+    static double sums[KEYS][MOST_DIM], expected[MOST_IDS * MOST_DIM];
+    size_t pitch = gv_round_up(m.dim, GV_QUAD), count = b.vector_count * m.dim, keys;
+    size_t sizes[] = {sizeof *m.keys, sizeof *places, sizeof(int64_t), sizeof *values};
+    gpuvec *memory[GV_LENGTH(sizes)], *vectors;
+
+    for (size_t i = 0; i < GV_LENGTH(sizes); i++) {
+        memory[i] = new_mapped(sizes[i]);
+        OK(gpuvec_resize(memory[i], KEYS * MOST_DIM, NULL));
+    }
+    struct gpuvec_route wanted = {1 + random_below(MOST_OWNERS), 0, gpuvec_data(memory[0]),
+                                  gpuvec_data(memory[1]), gpuvec_data(memory[2])};
+
+    OK(gpuvec_private_embedding_route(m.e, &b.batch, &wanted, NULL));
+    keys = check_route(&wanted, memory, places);
+    memset(sums, 0, sizeof sums);
+    memset(expected, 0, count * sizeof *expected);
+    vectors = new_gradient();
+    for (size_t i = 0; i < b.batch.id_count; i++) {
+        for (size_t j = 0; b.rows[i] && j < m.dim; j++)
+            sums[places[i]][j] += b.weights[i] * values[b.vectors[i] * m.dim + j] / 4;
+    }
+    OK(gpuvec_private_embedding_sum(m.e,
+                                    &(gpuvec_embedding_gradient){b.batch, gpuvec_data(vectors), 0},
+                                    1, GPUVEC_F32, wanted.places, 4, gpuvec_data(memory[3]), NULL));
+    OK(gpuvec_read(memory[3], 0, keys * m.dim, values, NULL));
+    for (size_t key = keys; key--;)
+        memmove(values + key * pitch, values + key * m.dim, m.dim * sizeof *values);
+    OK(gpuvec_write(memory[3], 0, keys * pitch, values, NULL));
+    OK(gpuvec_private_embedding_gather(m.e, &b.batch, wanted.places, gpuvec_data(memory[3]),
+                                       GPUVEC_F32, gpuvec_data(vectors), NULL));
+    OK(gpuvec_read(vectors, 0, gpuvec_size(vectors), values, NULL));
+    for (size_t i = 0; i < b.batch.id_count; i++) {
+        for (size_t j = 0; b.rows[i] && j < m.dim; j++)
+            expected[b.vectors[i] * m.dim + j] += b.weights[i] * sums[places[i]][j];
+    }
+    for (size_t i = 0; i < count; i++)
+        expect_near(values[i], expected[i]);
+    destroy(vectors);
+    for (size_t i = 0; i < GV_LENGTH(memory); i++)
+        destroy(memory[i]);
 }
 
 static void write_or_remove(bool writes)
@@ -287,6 +370,8 @@ static void act(size_t choice)
         OK(gpuvec_embedding_shrink_to_fit(m.e, NULL));
     if (choice == 10)
         OK(gpuvec_embedding_reserve(m.e, random_below(20000), NULL));
+    if (choice == 1 || choice == 4)
+        route();
 }
 
 START_TEST(random_calls_do_what_plain_tables_do)

@@ -13,6 +13,9 @@
     X(start_rows)    /* gv_start_arguments */ \
     X(copy_vectors)  /* gv_lookup_arguments */ \
     X(pool_vectors)  /* gv_lookup_arguments */ \
+    X(elect_keys)    /* gv_route_arguments */ \
+    X(count_keys)    /* gv_route_arguments */ \
+    X(place_keys)    /* gv_route_arguments */ \
     X(make_terms)    /* gv_term_arguments */ \
     X(count_digits)  /* gv_sort_arguments */ \
     X(scan_digits)   /* gv_sort_arguments */ \
@@ -66,6 +69,23 @@ struct gv_start_arguments {
     uint64_t end;
 };
 
+/* A key's owner, and its number among that owner's keys. */
+struct __attribute__((aligned(8))) gv_ticket {
+    uint32_t owner;
+    uint32_t number;
+};
+
+struct gv_route_arguments {
+    struct gv_routing routing;
+    const struct gv_control *control;
+    struct gv_mishaps reported;
+    const uint32_t *unsound;
+    uint32_t *tallies;       /* for each owner; they start as zeros */
+    unsigned long long *set; /* starts as zeros */
+    uint32_t set_size;
+    struct gv_ticket *tickets; /* by the position of an elected id */
+};
+
 /* An id's position among all those of a step, and the number by which it is sorted. */
 struct __attribute__((aligned(8))) gv_pair {
     uint32_t key;
@@ -78,7 +98,8 @@ struct gv_term_arguments {
     struct gv_columns columns;
     uint32_t element_size;
     const uint32_t *unsound;
-    const float *weights; /* NULL unless a mean has to leave padding out */
+    const uint32_t *places; /* NULL unless the rows are proxies */
+    const float *weights;   /* NULL unless a mean has to leave padding out */
     struct gv_term *terms;
     struct gv_pair *pairs;
     unsigned long long *set; /* starts as zeros */
@@ -116,6 +137,7 @@ struct gv_rule_arguments {
     gpuvec_embedding_settings settings;
     const float *squares;
     uint32_t square_count;
+    double *total; /* unless it is NULL, it gets their sum, and there is no step */
 };
 
 #define GV_MOST_TERMS_IN_BLOCK (4 * GV_TEAM_THREADS)
@@ -141,6 +163,9 @@ struct gv_chunk_arguments {
     float *tails;
     float *folds;
     float *squares; /* unless it is NULL, no row changes, and each warp leaves its squares here */
+    float *sums;    /* unless it is NULL, no row changes, and its sum goes here, times `factor` */
+    float factor;
+    bool whole_sums; /* as whole_quads */
 };
 
 #define GV_ROWS_FOR_CHOOSER 16 /* for each thread */

@@ -41,6 +41,11 @@ __device__ inline unsigned feature_of(const gv_bags &bags, unsigned position)
                         : position / bags.length % bags.features;
 }
 
+__device__ inline gpuvec_embedding_key key_of(const gv_bags &bags, unsigned position)
+{
+    return gv_key_at(&bags, feature_of(bags, position), position);
+}
+
 extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_check_offsets(gv_bag_arguments a)
 {
     if (vector_index() <= a.bags.count && !gv_offset_is_sound(&a.bags, vector_index()) &&

@@ -15,7 +15,7 @@ extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_find_rows(gv_lookup_
     if (position >= bags.id_count)
         return;
     if (is_looked_up(bags, a.unsound, position)) {
-        row = find_row(a.columns, gv_key_at(&bags, feature_of(bags, position), position));
+        row = find_row(a.columns, key_of(bags, position));
         row = row == GV_NO_ROW && a.lookup.inserts ? GV_REFUSED_ROW : row;
     }
     a.rows[position] = row;
@@ -68,7 +68,7 @@ __device__ inline void add_row(const gv_lookup_arguments &a, unsigned position, 
     size_t row = GPUVEC_REFUSED;
 
     if (setup.pushing)
-        row = gpuvec_insert(setup.sink, gv_key_at(&bags, feature_of(bags, position), position),
+        row = gpuvec_insert(setup.sink, key_of(bags, position),
                             [&](size_t fresh) { added.add(fresh); });
     if (row == GPUVEC_REFUSED)
         atomicAdd(&a.control->mishaps.refused_ids, 1ULL);
@@ -131,8 +131,7 @@ __device__ inline Quad stand_in(const gv_lookup_arguments &a, unsigned position,
 {
     const gv_bags &bags = a.lookup.bags;
 
-    return first_quad(a.control->setup.seed, a.control->setup.scale,
-                      gv_key_at(&bags, feature_of(bags, position), position), lane);
+    return first_quad(a.control->setup.seed, a.control->setup.scale, key_of(bags, position), lane);
 }
 
 // Reads the vectors of up to GV_AHEAD ids that lie `stride` apart. Returns whether any was refused.

@@ -19,7 +19,7 @@ __device__ inline void prefetch(const void *address)
     asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
-// What becomes of a row's whole gradient: an update, or else a part of the norm.
+// What becomes of a row's whole gradient: an update, a part of the norm, or a sum for the caller.
 struct Finisher {
     const gv_chunk_arguments &a;
     const Lane lane;
@@ -33,7 +33,7 @@ struct Finisher {
 
     __device__ bool has_work() const
     {
-        return a.squares || a.verdict->goes_ahead;
+        return a.squares || a.sums || a.verdict->goes_ahead;
     }
 
     __device__ Quad &in(float *partial_sums, unsigned index) const
@@ -85,7 +85,7 @@ struct Finisher {
     {
         const unsigned pitch = a.columns.pitch;
 
-        if (a.squares || !lane.filled)
+        if (a.squares || a.sums || !lane.filled)
             return {};
         if (rule.optimizer == GPUVEC_OPTIMIZER_ADAM) {
             prefetch(&lane.in(rule.state, row, 2 * pitch));
@@ -103,6 +103,12 @@ struct Finisher {
     {
         if (a.squares) {
             squares += sum.squares();
+            return;
+        }
+        if (a.sums) {
+            if (lane.filled)
+                Outside{GPUVEC_F32, a.whole_sums}.write(a.sums, uint64_t{row} * a.columns.dim, lane,
+                                                        sum.times(a.factor));
             return;
         }
         const Quad gradient = sum.times(rule.clip);

@@ -55,7 +55,7 @@ __device__ inline gv_term term_at(const gv_term_arguments &a, unsigned position)
     }
     gpuvec_embedding_key key = gv_key_at(&bags, bag.feature, position);
 
-    return {find_row(a.columns, key), weight,
+    return {a.places ? a.places[position] : find_row(a.columns, key), weight,
             a.gradient.values +
                 gv_gradient_start(&a.gradient, bag, position, a.columns.dim) * a.element_size};
 }
@@ -91,7 +91,9 @@ extern "C" __global__ void __launch_bounds__(GV_MAX_THREADS) gv_make_rule(gv_rul
         if (threadIdx.x < half)
             sums[threadIdx.x] += sums[threadIdx.x + half];
     }
-    if (threadIdx.x || a.verdict->unsound)
+    if (a.total && threadIdx.x == 0)
+        *a.total = sums[0];
+    if (threadIdx.x || a.total || a.verdict->unsound)
         return;
     if (a.optimizer == a.control->setup.optimizer) {
         a.verdict->rule = gv_begin_step(a.control, &a.settings, sums[0]);

@@ -3,13 +3,16 @@
 GPUVEC_TEST_PROGRAMS sets the number of programs.
 """
 
+import functools
 import os
 import random
+from unittest import mock
 
 import pytest
 import torch
 from collection_twin import PADDING, SETTINGS, Twin, close, on_device, same
 from support import TARGET
+from torch.utils.checkpoint import checkpoint
 
 PROGRAMS = int(os.environ.get("GPUVEC_TEST_PROGRAMS", "24"))
 SEED = int(os.environ.get("GPUVEC_TEST_SEED", "0"))
@@ -20,11 +23,11 @@ LARGE = 16 if TARGET == "gpu" else 1
 class Program:
     """Each method whose name starts with do_ is an action, which may come at any moment."""
 
-    def __init__(self, number, folder):
+    def __init__(self, number, folder, twin=Twin):
         torch.manual_seed(number)
         self.random, self.folder = random.Random(number), folder
         pick = self.random.choice
-        self.twin = Twin(
+        self.twin = twin(
             pick([1, 3, [0, 1, 1], [2, 0, 2, 2]]),
             pick([1, 3, 4, 8, 20, 64, 130]),
             list(SETTINGS)[number % 4],
@@ -49,9 +52,20 @@ class Program:
         batch = self.twin.batch(self.random.choice([0, 1, 5, 40]), self.random.choice(FORMS))
         self.open.append(self.twin.forward(*batch))
 
-    def do_backward(self):
+    def do_forward_to_recompute(self):
+        wrap = functools.partial(checkpoint, self.ours.forward, use_reentrant=False)
+        with mock.patch.object(self.ours, "forward", wrap):
+            self.do_forward()
+        self.do_backward(len(self.open))
+
+    def do_forward_under_autocast(self):
+        batch = self.twin.batch(5, self.random.choice(FORMS))
+        with torch.autocast(self.ours.anchor.device.type, torch.bfloat16):
+            self.open.append(self.twin.forward(*batch))
+
+    def do_backward(self, count=0):
         if self.open:
-            count = self.random.randint(1, len(self.open))
+            count = count or self.random.randint(1, len(self.open))
             self.twin.backward(*self.open[:count])
             del self.open[:count]
 
@@ -111,7 +125,7 @@ class Program:
         keep, changed = self.random.randrange(80), self.twin.changed
         self.ours.evict(keep=keep)
         gone = changed > 0
-        gone[self.twin.rows_of(self.ours.state_dict()["keys"])] = False
+        gone[self.twin.rows_of(self.twin.state()["keys"])] = False
         assert len(self.ours) == min(keep, int((changed > 0).sum()))
         assert (changed[gone][:, None] <= changed[~gone & (changed > 0)]).all()
         self.twin.forget(gone)
@@ -122,6 +136,7 @@ class Program:
     def do_reload(self):
         """Between saving and loading, the tables are spoilt."""
         optimizer, by_folder = self.twin.optimizer, self.random.random() < 0.5
+        before = self.twin.state()
         loads = [(part, part.state_dict()) for part in (self.ours, optimizer)]
         if by_folder:
             self.ours.save(self.folder)
@@ -132,23 +147,25 @@ class Program:
             self.ours.load(self.folder)
         for part, state in () if by_folder else self.random.sample(loads, 2):
             part.load_state_dict(state)
-        assert same(self.ours.state_dict(), loads[0][1])
+        assert same(self.twin.state(), before)
+
+    def run(self):
+        actions = [name for name in dir(self) if name.startswith("do_")]
+        actions += ["do_train"] * 6 + ["do_forward", "do_backward"] * 2
+        for _ in range(50):
+            action = self.random.choice(actions)
+            print(action)
+            getattr(self, action)()
+            if self.random.random() < 0.3:
+                self.twin.check()
+        self.twin.check()
+        assert self.twin.steps > 0
 
 
 @pytest.mark.filterwarnings("ignore:.*(lr_scheduler|parse invariant)")
 @pytest.mark.parametrize("number", range(SEED, SEED + PROGRAMS))
 def test_a_random_program_gives_pytorchs_results(number, tmp_path):
-    program = Program(number, tmp_path)
-    actions = [name for name in dir(program) if name.startswith("do_")]
-    actions += ["do_train"] * 6 + ["do_forward", "do_backward"] * 2
-    for _ in range(50):
-        action = program.random.choice(actions)
-        print(action)
-        getattr(program, action)()
-        if program.random.random() < 0.3:
-            program.twin.check()
-    program.twin.check()
-    assert program.twin.steps > 0
+    Program(number, tmp_path).run()
 
 
 @pytest.mark.parametrize("dim", [1, 2, 5, 12, 16, 31, 32, 100, 128, 129, 256, 384, 1021, 1024])

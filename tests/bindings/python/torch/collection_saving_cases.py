@@ -9,6 +9,7 @@ import zlib
 
 import pytest
 import torch
+import torch.distributed.checkpoint as checkpoints
 from collection_twin import PADDING, SETTINGS, Twin, close, same
 from gpuvec.torch import EmbeddingCollection
 from gpuvec.torch._collection import checkpoint, tables
@@ -85,6 +86,20 @@ def test_loading_the_model_alone_leaves_the_optimizers_state_as_for_a_parameter(
     twin.forget(changed == 0)
     twin.weight.data, twin.changed, twin.steps = weight, changed, 2
     twin.train(30, 2)
+    twin.check()
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_torch_distributed_checkpoint_loads_all_of_the_optimizer_or_raises(tmp_path):
+    twin, fresh = trained(), Twin([0, 1, 1], 6, "adam")
+    checkpoints.save({"optimizer": twin.optimizer}, checkpoint_id=tmp_path)
+    with pytest.raises(ValueError, match="its state is missing"):
+        checkpoints.load({"optimizer": fresh.optimizer}, checkpoint_id=tmp_path)
+    saved = twin.optimizer.state_dict()
+    spoilt = {**saved["state"][0], "step": 9, "values": 0 * saved["state"][0]["values"]}
+    twin.optimizer.load_state_dict({**saved, "state": {0: spoilt}})
+    checkpoints.load({"optimizer": twin.optimizer}, checkpoint_id=tmp_path)
+    twin.train(9, 2)
     twin.check()
 
 

@@ -177,8 +177,11 @@ class Twin:
         places = order[torch.searchsorted(self.ids[order], keys[:, 1].contiguous())]
         return keys[:, 0] * len(self.ids) + places
 
+    def state(self):
+        return self.ours.state_dict()
+
     def check(self):
-        state = self.ours.state_dict()
+        state = self.state()
         rows = self.rows_of(state["keys"])
         assert len(self.ours) == len(rows) == len(rows.unique()) == int((self.changed > 0).sum())
         assert self.ours.steps == self.steps

@@ -14,7 +14,7 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -22,6 +22,7 @@ import torch
 
 from ..._core._library import size
 from . import snapshot
+from .group import Alone
 from .optimizer import check_saved_settings
 from .tables import KINDS, PART_BYTES, Column, Progress, Tables
 
@@ -68,27 +69,63 @@ def _write_rows(tables: Tables, path: Path) -> dict[str, Any]:
     return {"name": path.name, "rows": len(keys), "crc32": checksum}
 
 
-def save(tables: Tables, folder: Path, settings: Mapping[str, Any] | None) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    token = secrets.token_hex(8)
-    rows, draft = folder / f"rows-{token}-0.bin", folder / f"manifest-{token}.json"
-    with _locked(folder, fcntl.LOCK_EX) as descriptor:
+def _check_holder(folder: Path, group: Alone) -> None:
+    """Several groups of one job would replace each other's checkpoints."""
+    with contextlib.suppress(FileNotFoundError, json.JSONDecodeError):
+        members = json.loads((folder / MANIFEST).read_bytes()).get("ranks")
+        if group.members and members and members != group.members:
+            raise ValueError(
+                f"{folder} has the tables of the ranks {members}; give each group its own folder"
+            )
+
+
+def _write_draft(group: Alone, draft: Path, files: list[Any], settings: Any) -> None:
+    for path in (draft.with_name(file["name"]) for file in files):
+        if not path.exists():
+            raise ValueError(f"rank 0 cannot see {path}; save to a folder that all ranks share")
+    tables = group.tables
+    manifest = {"format": _FORMAT, "version": snapshot.VERSION, "dim": tables.dim}
+    manifest.update(tables.progress._asdict(), optimizer=tables.kind, settings=settings)
+    manifest.update(files=files, **({"ranks": group.members} if group.members else {}))
+    with _durable(draft) as file:
+        file.write(json.dumps(manifest, indent=1).encode())
+
+
+def _delete(folder: Path, doomed: Callable[[str], bool]) -> None:
+    for path in folder.iterdir():
+        if _OWN_FILE.fullmatch(path.name) and doomed(path.name):
+            path.unlink()
+
+
+def save(group: Alone, folder: Path, settings: Mapping[str, Any] | None) -> None:
+    """Each rank writes its rows. Rank 0 alone commits or deletes them, so no two disagree."""
+    leads = group.rank == 0
+    with contextlib.ExitStack() as stack:
+        group.begin("save()")
+        with group.together("save()"):
+            folder.mkdir(parents=True, exist_ok=True)
+            if leads:
+                descriptor = stack.enter_context(_locked(folder, fcntl.LOCK_EX))
+                _check_holder(folder, group)
+        token = group.gather(secrets.token_hex(8))[0]
+        draft = folder / f"manifest-{token}.json"
         try:
-            manifest = {"format": _FORMAT, "version": snapshot.VERSION, "dim": tables.dim}
-            manifest.update(tables.progress._asdict(), optimizer=tables.kind, settings=settings)
-            manifest["files"] = [_write_rows(tables, rows)]
-            with _durable(draft) as file:
-                file.write(json.dumps(manifest, indent=1).encode())
-            os.fsync(descriptor)
+            with group.together("save()"):
+                own = _write_rows(group.tables, folder / f"rows-{token}-{group.rank}.bin")
+            files = group.gather(own)
+            with group.together("save()"):
+                if leads:
+                    _write_draft(group, draft, files, settings)
+                    os.fsync(descriptor)
         except BaseException:
-            rows.unlink(missing_ok=True)
-            draft.unlink(missing_ok=True)
+            if leads:
+                _delete(folder, lambda name: token in name)
             raise
-        draft.replace(folder / MANIFEST)
-        os.fsync(descriptor)
-        for path in folder.iterdir():
-            if _OWN_FILE.fullmatch(path.name) and token not in path.name:
-                path.unlink()
+        with group.together("save()"):
+            if leads:
+                draft.replace(folder / MANIFEST)
+                os.fsync(descriptor)
+                _delete(folder, lambda name: token not in name)
 
 
 class _File(NamedTuple):
@@ -98,39 +135,58 @@ class _File(NamedTuple):
 
 
 class Checkpoint:
-    """A manifest that suits the tables, with files that are whole."""
+    """A manifest that suits the tables, with files that are whole. The ranks share the checking."""
 
-    def __init__(self, folder: Path, tables: Tables, features: Collection[int]) -> None:
-        self._tables = tables
+    def __init__(self, folder: Path, group: Alone, features: Collection[int]) -> None:
+        self._group, self._tables = group, group.tables
         try:
             self._parse(json.loads((folder / MANIFEST).read_bytes()), folder)
         except (KeyError, TypeError, ValueError) as cause:
             reason = f"it lacks {cause}" if isinstance(cause, KeyError) else cause
             raise ValueError(f"cannot load {folder / MANIFEST}: {reason}") from cause
-        for file in self._files:
-            self._verify(file, features)
+        for number, file in enumerate(self.files):
+            self._check_size(file)
+            if number % group.size == group.rank:
+                self._verify(file, features)
 
-    @property
-    def rows(self) -> int:
-        return sum(file.rows for file in self._files)
+    def reserve(self) -> None:
+        """Finds a full card out before anything has changed."""
+        most = PART_BYTES // _KEY_BYTES
+        parts = (part for file in self.files for part in self._own_keys(file, most))
+        self._tables.reserve(
+            sum(len(keys) if own is None else int(own.sum()) for _, keys, own in parts)
+        )
 
     def load(self, with_state: bool) -> None:
         """Replaces all rows. With the state, the tables must have the same kind of optimizer."""
         tables = self._tables
-        tables.reserve(self.rows)  # so a full card is found out before anything has changed
         tables.evict(keep=0)
         tables.progress = (
             self._progress if with_state else self._progress._replace(optimizer_steps=0)
         )
-        for file in self._files:
+        for file in self.files:
             start = file.rows * _KEY_BYTES
             for column in tables.columns(self.kind):
-                row_bytes = self._row_bytes(column)
                 if with_state or column != Column.STATE:
-                    for first, keys in self._keys(file, PART_BYTES // max(row_bytes, _KEY_BYTES)):
-                        values = tables.empty(column, len(keys))
-                        tables.write(column, keys, _fill(values, file, start + first * row_bytes))
-                start += file.rows * row_bytes
+                    self._load_column(file, column, start)
+                start += file.rows * self._row_bytes(column)
+
+    def _load_column(self, file: _File, column: Column, start: int) -> None:
+        row_bytes = self._row_bytes(column)
+        for first, keys, own in self._own_keys(file, PART_BYTES // max(row_bytes, _KEY_BYTES)):
+            values = _fill(self._tables.empty(column, len(keys)), file, start + first * row_bytes)
+            if own is not None:
+                keys, values = keys[own], values[own]
+            self._tables.write(column, keys, values)
+
+    def _own_keys(self, file: _File, most: int) -> Iterator[tuple[int, torch.Tensor, Any]]:
+        """The parts that have any of this rank's, each with their mask unless it owns all."""
+        for first, keys in self._keys(file, most):
+            own = self._group.owns(keys)
+            if own is None or own.all():
+                yield first, keys, None
+            elif own.any():
+                yield first, keys, own
 
     def _parse(self, manifest: Any, folder: Path) -> None:
         if manifest["format"] != _FORMAT:
@@ -145,7 +201,7 @@ class Checkpoint:
         if self.settings is not None:
             check_saved_settings(self.kind, self.settings)
         self._progress = Progress(*(manifest[name] for name in Progress._fields)).checked()
-        self._files = [
+        self.files = [
             _File(folder / file["name"], size(file["rows"]), file["crc32"])
             for file in manifest["files"]
         ]
@@ -160,10 +216,12 @@ class Checkpoint:
             keys = torch.empty((min(most, file.rows - first), 2), dtype=torch.int64, device="cpu")
             yield first, _fill(keys, file, first * _KEY_BYTES)
 
-    def _verify(self, file: _File, features: Collection[int]) -> None:
+    def _check_size(self, file: _File) -> None:
         row_bytes = _KEY_BYTES + sum(map(self._row_bytes, self._tables.columns(self.kind)))
         if (found := file.path.stat().st_size) != file.rows * row_bytes:
             raise ValueError(f"{file.path} has {found} bytes, and not {file.rows * row_bytes}")
+
+    def _verify(self, file: _File, features: Collection[int]) -> None:
         checksum = 0
         with file.path.open("rb") as stream:
             while data := stream.read(PART_BYTES):
@@ -183,7 +241,12 @@ def _fill(tensor: torch.Tensor, file: _File, offset: int) -> torch.Tensor:
 
 
 @contextlib.contextmanager
-def opened(folder: Path, tables: Tables, features: Collection[int]) -> Iterator[Checkpoint]:
+def opened(folder: Path, group: Alone, features: Collection[int]) -> Iterator[Checkpoint]:
     """No save changes the folder within the block."""
-    with _locked(folder, fcntl.LOCK_SH):
-        yield Checkpoint(folder, tables, features)
+    with contextlib.ExitStack() as stack:
+        group.begin("load()")
+        with group.together("load()"):
+            stack.enter_context(_locked(folder, fcntl.LOCK_SH))
+            saved = Checkpoint(folder, group, features)
+        group.agree("load()", {"checkpoint": [file.path.name for file in saved.files]})
+        yield saved

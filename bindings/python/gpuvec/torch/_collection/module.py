@@ -15,14 +15,20 @@ from ..._core._library import size
 from .. import _private, _ranks
 from . import checkpoint, snapshot
 from .frozen import FrozenCollection, check_batch
+from .group import Alone, Group
 from .optimizer import EmbeddingOptimizer, settings_for
 from .owner import Owner, common_of
-from .tables import POOLINGS, TYPES, Batch, Column, Progress, Tables
+from .tables import POOLINGS, TYPES, Batch, Progress, Tables
+from .whole import Spread, Whole
 
-_SEVERAL_RANKS = (
-    "an EmbeddingCollection cannot train in a job of several ranks, because each rank would learn "
-    "other vectors; freeze it with requires_grad_(False), or train it in one process"
-)
+
+def _check_ranks(owner: Owner) -> None:
+    if _ranks.rank_among_several() is not None and not isinstance(common_of(owner).whole, Spread):
+        raise RuntimeError(
+            "in a job of several ranks, each would train other vectors in this EmbeddingCollection; "
+            "make it with group=torch.distributed.group.WORLD, or freeze it with "
+            "requires_grad_(False)"
+        )
 
 
 def _check_place(probe: torch.Tensor) -> None:
@@ -37,9 +43,11 @@ def _check_place(probe: torch.Tensor) -> None:
 class _Lookup(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, anchor: torch.Tensor, owner: EmbeddingCollection, batch: Batch) -> Any:
-        ctx.owner, ctx.anchor, ctx.rest = owner, anchor, batch[2:]
-        ctx.save_for_backward(batch.ids, batch.offsets)
-        return common_of(owner).tables.look_up(batch, owner.training, anchor.dtype)
+        vectors, batch = common_of(owner).whole.look_up(batch, owner.training, True, anchor.dtype)
+        tensors = batch.tensors
+        ctx.save_for_backward(*tensors)
+        ctx.owner, ctx.anchor, ctx.batch = owner, anchor, batch.with_tensors([None] * len(tensors))
+        return vectors
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
@@ -50,14 +58,13 @@ class _Lookup(torch.autograd.Function):
                 'from tables.optimizer("rowwise_adagrad", lr=0.05) and call its step(), or freeze '
                 "the tables with tables.requires_grad_(False)"
             )
-        if _ranks.rank_among_several() is not None:
-            raise RuntimeError(_SEVERAL_RANKS)
+        _check_ranks(ctx.owner)
         if ctx.anchor is not optimizer.records.anchor:
             raise RuntimeError(
                 "the empty parameter of an EmbeddingCollection has been replaced since it got its "
                 "optimizer; leave it out of FSDP, DataParallel and functional_call()"
             )
-        optimizer.records.add(Batch(*ctx.saved_tensors, *ctx.rest), gradient)
+        optimizer.records.add(ctx.batch.with_tensors(ctx.saved_tensors), gradient)
         return torch.empty_like(ctx.anchor), None, None
 
 
@@ -78,10 +85,14 @@ class EmbeddingCollection(Owner):
     scale       those values are uniform from -scale to scale; by default it is dim ** -0.5
     dtype       of the output; rows and state are float32
     spill       (device_bytes, host_bytes) of the vectors, as for gpuvec.Array
+    group       a process group of torch.distributed, over whose ranks the rows are spread
 
     In training a new id gets a row, and in evaluation it gets zeros. Lookups, backward passes and
     steps do not wait for the GPU, and may be captured. So if the card is full, or offsets are
     wrong, it is a later call that raises the error. All other calls wait.
+
+    With a group, all its ranks make each call together, except for `steps`, `bytes_held`,
+    shrink_to_fit(), to() and the state dicts. A lookup then waits once, and cannot be captured.
     """
 
     def __init__(
@@ -96,32 +107,43 @@ class EmbeddingCollection(Owner):
         dtype: torch.dtype | None = None,
         device: Any = None,
         spill: tuple[int | None, int] | None = None,
+        group: Any = None,
     ) -> None:
         super().__init__()
+        self._own(Whole(Alone()) if group is None else Spread(Group(group)))
+        with self._group.together("EmbeddingCollection()"):
+            self._describe(features, dim, pooling, padding_id)
+            self.anchor = torch.nn.Parameter(torch.empty(0, dtype=dtype, device=device))
+            self.spill = spill
+            _check_place(self.anchor)
+            self._open()
+            given = seed if seed is None else operator.index(seed) % 2**64
+            drawn = int(torch.randint(2**63 - 1, (), device="cpu")) if given is None else given
+            first = Progress(drawn, dim**-0.5 if scale is None else scale).checked()
+        shown = {name: getattr(self, name) for name in ("features", "dim", "pooling", "padding_id")}
+        shown.update(seed=given, scale=first.scale, dtype=self.anchor.dtype)
+        self._group.agree("EmbeddingCollection()", {**shown, "device": self.anchor.device.type})
+        self._group.tables.progress = self._group.gather(first)[0]
+
+    def _describe(self, features: Any, dim: int, pooling: str | None, padding_id: Any) -> None:
         listed = hasattr(features, "__len__")
-        self.features = tuple(map(size, features if listed else range(size(features))))  # type: ignore[arg-type]
+        self.features = tuple(map(size, features if listed else range(size(features))))
         if not self.features:
             raise ValueError("an EmbeddingCollection needs at least one feature")
         if pooling not in POOLINGS:
             raise ValueError(f"pooling is one of {list(POOLINGS)}, and not {pooling!r}")
         if padding_id is not None and not -(2**63) <= operator.index(padding_id) < 2**63:
             raise ValueError(f"the padding_id {padding_id} is no int64")
-        self.dim, self.pooling, self.spill = size(dim), pooling, spill
+        self.dim, self.pooling = size(dim), pooling
         self.padding_id = None if padding_id is None else int(padding_id)
-        self.anchor = torch.nn.Parameter(torch.empty(0, dtype=dtype, device=device))
-        _check_place(self.anchor)
-        self._open()
-        if seed is None:
-            seed = int(torch.randint(2**63 - 1, (), device="cpu"))
-        scale = dim**-0.5 if scale is None else scale
-        self._tables.progress = Progress(operator.index(seed) % 2**64, scale).checked()
 
     def _open(self) -> None:
-        self._own(Tables(self.dim, self.anchor.device, self.spill))
-        self._feature_tables = torch.tensor(self.features, device=self.anchor.device)
+        self._group.tables = Tables(self.dim, self.anchor.device, self.spill)
+        with torch.inference_mode(False):
+            self._feature_tables = torch.tensor(self.features, device=self.anchor.device)
 
     def __len__(self) -> int:
-        return len(self._tables)
+        return self._common.whole.size()
 
     def __bool__(self) -> bool:
         return True
@@ -129,12 +151,12 @@ class EmbeddingCollection(Owner):
     @property
     def steps(self) -> int:
         """The optimizer's steps so far."""
-        return self._tables.progress.steps
+        return self._group.settled().progress.steps
 
     @property
     def bytes_held(self) -> int:
         """With the optimizer's state, the index, the working memory and spare capacity."""
-        return self._tables.bytes_held
+        return self._group.tables.bytes_held
 
     def extra_repr(self) -> str:
         plain = self.features == tuple(range(len(self.features)))
@@ -151,8 +173,12 @@ class EmbeddingCollection(Owner):
         norm of the tables' whole gradient. A graph follows an `lr` that is a tensor on the GPU.
         """
         given = settings if lr is None else {"lr": lr, **settings}
-        made = EmbeddingOptimizer(self, settings_for(kind, given))
-        made.take_over(keeps_state=self._common.has_loaded_state)
+        with self._group.together("optimizer()"):
+            made = EmbeddingOptimizer(self, settings_for(kind, given))
+        if self._group.size > 1:
+            self._group.agree("optimizer()", made.plain_settings)
+        with self._group.together("optimizer()"):
+            made.take_over(keeps_state=self._common.has_loaded_state)
         return made
 
     @torch.compiler.disable
@@ -164,13 +190,16 @@ class EmbeddingCollection(Owner):
         start, and where the last one ends. That gives [batch, features, dim], or without pooling
         [len(ids), dim].
         """
-        batch, anchor = self._batch(ids, offsets), self.anchor
-        if not (anchor.requires_grad and torch.is_grad_enabled()):
-            return self._tables.look_up(batch, self.training, anchor.dtype)
-        if self.training and _ranks.rank_among_several() is not None:
-            raise RuntimeError(_SEVERAL_RANKS)
-        if optimizer := self._common.optimizer():
-            optimizer.records.copy_borrowed()
+        common, anchor = self._common, self.anchor
+        learns = anchor.requires_grad and torch.is_grad_enabled()
+        with common.whole.group.guard():
+            batch = self._batch(ids, offsets)
+            if learns and (optimizer := common.optimizer()):
+                optimizer.records.copy_borrowed()
+        if not learns:
+            return common.whole.look_up(batch, self.training, False, anchor.dtype)[0]
+        if self.training:
+            _check_ranks(self)
         return _Lookup.apply(anchor, self, batch)  # type: ignore[no-any-return]
 
     def _batch(self, ids: torch.Tensor, offsets: torch.Tensor | None) -> Batch:
@@ -180,9 +209,9 @@ class EmbeddingCollection(Owner):
             )
         check_batch(ids, offsets, len(self.features))
         for tensor in (ids, offsets):
-            if tensor is not None and tensor.device != self._tables.device:
+            if tensor is not None and tensor.device != self._group.tables.device:
                 raise ValueError(
-                    f"the batch is on {tensor.device}, and the tables are on {self._tables.device}"
+                    f"the batch is on {tensor.device}, and the tables are on {self._group.tables.device}"
                 )
         offsets = None if offsets is None else offsets.long().contiguous()
         ids = ids.long().contiguous()
@@ -193,32 +222,39 @@ class EmbeddingCollection(Owner):
 
         With `since`, an earlier value of `steps`, it leaves out those that have not changed since.
         """
-        keys = self._tables.keys(self._checked(table), size(since))
-        return keys[:, 1].clone(), self._tables.read(Column.VECTORS, keys)
+        with self._group.guard():
+            table, since = self._checked(table), size(since)
+        keys, vectors = self._common.whole.rows(table, since)
+        return keys[:, 1].clone(), vectors
 
     def write(self, table: int, ids: torch.Tensor, vectors: torch.Tensor) -> None:
         """Sets the vectors of those ids, and adds the rows that are new. The last of equal ids counts."""
-        keys = self._keys(table, ids)
-        if self.padding_id is not None and bool((keys[:, 1] == self.padding_id).any()):
-            raise ValueError(f"{self.padding_id} is the padding_id, which has no row")
-        self._tables.write(Column.VECTORS, keys, vectors)
+        with self._group.guard():
+            keys = self._keys(table, ids)
+            if self.padding_id is not None and bool((keys[:, 1] == self.padding_id).any()):
+                raise ValueError(f"{self.padding_id} is the padding_id, which has no row")
+        self._common.whole.write(keys, vectors)
 
     def remove(self, table: int, ids: torch.Tensor) -> None:
         """Removes the rows of those ids, with their state. An id that has none is passed over."""
-        self._tables.remove(self._keys(table, ids))
+        with self._group.guard():
+            keys = self._keys(table, ids)
+        self._common.whole.remove(keys)
 
     def evict(self, *, idle: int | None = None, keep: int | None = None) -> None:
         """Removes the rows that the last `idle` steps did not train, and all but the `keep` most recent.
 
         A row that was added or written since the last step counts as trained by the next.
         """
-        if idle is None and keep is None:
-            raise TypeError("evict() needs idle= or keep=")
-        self._tables.evict(-1 if idle is None else size(idle), -1 if keep is None else size(keep))
+        with self._group.guard():
+            if idle is None and keep is None:
+                raise TypeError("evict() needs idle= or keep=")
+            limits = [-1 if limit is None else size(limit) for limit in (idle, keep)]
+        self._common.whole.evict(*limits)
 
     def shrink_to_fit(self) -> None:
         """Gives back the memory that the rows do not need. Captured graphs stay valid."""
-        self._tables.shrink_to_fit()
+        self._common.whole.shrink_to_fit()
 
     def _checked(self, table: int) -> int:
         if operator.index(table) not in self.features:
@@ -240,12 +276,9 @@ class EmbeddingCollection(Owner):
         It is made of PyTorch's own operations, so torch.export takes it, and the exported program
         runs without gpuvec.
         """
-        keys = snapshot.sorted_keys(self._tables)
-        vectors = self._tables.empty(Column.VECTORS, len(keys) + 2)
-        vectors[-2:] = 0
-        self._tables.read(Column.VECTORS, keys, into=vectors)
+        keys, vectors = self._common.whole.sorted_rows(spare=2)
         options = (self.features, self.pooling, self.padding_id, self.anchor.dtype)
-        return FrozenCollection(keys, vectors, *options).to(self._tables.device).eval()
+        return FrozenCollection(keys, vectors, *options).to(self._group.tables.device).eval()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the rows, and the optimizer's state and settings, a part at a time.
@@ -253,7 +286,7 @@ class EmbeddingCollection(Owner):
         An earlier checkpoint in the folder is replaced whole or not at all.
         """
         optimizer = self._common.optimizer()
-        checkpoint.save(self._tables, Path(folder), optimizer.plain_settings if optimizer else None)
+        checkpoint.save(self._group, Path(folder), optimizer.plain_settings if optimizer else None)
 
     def load(self, folder: str | os.PathLike[str], *, with_optimizer: bool = True) -> None:
         """Replaces the rows by those that save() wrote, once it has checked all the files.
@@ -261,14 +294,17 @@ class EmbeddingCollection(Owner):
         The optimizer gets the saved state and settings. If there is none yet, the state waits for
         one of its kind. Without `with_optimizer`, the state starts anew.
         """
-        tables, optimizer = self._tables, self._common.optimizer()
-        with checkpoint.opened(Path(folder), tables, self.features) as saved:
+        group, tables, optimizer = self._group, self._group.tables, self._common.optimizer()
+        with checkpoint.opened(Path(folder), group, self.features) as saved:
             with_state = with_optimizer and saved.kind is not None
-            if with_state and optimizer:
-                optimizer.check_kind(saved.kind)
-            elif with_state and tables.kind != saved.kind:
-                tables.set_optimizer(saved.kind)
-            saved.load(with_state)
+            with group.together(f"load(with_optimizer={with_optimizer})"):
+                if with_state and optimizer:
+                    optimizer.check_kind(saved.kind)
+                elif with_state and tables.kind != saved.kind:
+                    tables.set_optimizer(saved.kind)
+                saved.reserve()
+            with group.together("load()"):
+                saved.load(with_state)
         self._common.has_loaded_state = with_state and not optimizer
         if with_state and optimizer and saved.settings:
             optimizer.plain_settings = saved.settings
@@ -276,38 +312,46 @@ class EmbeddingCollection(Owner):
     def _convert(self, conversion: _private.Conversion, as_usual: Callable[[Any], Any]) -> None:
         probe = conversion(torch.empty(1, dtype=self.anchor.dtype, device=self.anchor.device))
         _check_place(probe)
-        tables, feature_tables = self._tables, self._feature_tables.to(probe.device)
+        tables, feature_tables = self._group.tables, self._feature_tables.to(probe.device)
         if probe.device != tables.device:
             tables = Tables(self.dim, probe.device, self.spill)
-            self._tables.copy_to(tables)
+            self._group.settled().copy_to(tables)
         as_usual(conversion)
-        self._common.tables, self._feature_tables = tables, feature_tables
+        self._group.tables, self._feature_tables = tables, feature_tables
 
     def __getstate__(self) -> dict[str, Any]:
+        if isinstance(self._group, Group):
+            raise TypeError(
+                "an EmbeddingCollection with group= cannot be pickled or copied, since other ranks "
+                "have some of its rows; use save() or frozen()"
+            )
         opened = ("_common", "_feature_tables")
         state = {k: v for k, v in super().__getstate__().items() if k not in opened}
-        return {**state, "rows": snapshot.rows_of(self._tables)}
+        return {**state, "rows": snapshot.rows_of(self._group.tables)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         snapshot.check_version(state["rows"]["version"])
         super().__setstate__({name: value for name, value in state.items() if name != "rows"})
+        self._own(Whole(Alone()))
         self._open()
-        snapshot.load_rows(self._tables, state["rows"])
+        snapshot.load_rows(self._group.tables, state["rows"])
 
     def _save(self, tensors: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
-        return snapshot.rows_of(self._tables)
+        return snapshot.packed(snapshot.rows_of(self._group.settled()), self._group)
 
     def _load(self, loading: _private.Loading, as_usual: Callable[[Any], Any]) -> None:
-        names, tensors = [loading.prefix + name for name in snapshot.NAMES], loading.tensors
+        group, prefix = self._group, loading.prefix
+        saved = {k[len(prefix) :]: v for k, v in loading.tensors.items() if k.startswith(prefix)}
+        own = {k: v for k, v in saved.items() if k in snapshot.NAMES or k.startswith(snapshot.PART)}
         strangers: list[str] = []
         as_usual(loading._replace(metadata={}, missing=[], unexpected=strangers))
-        loading.unexpected.extend(name for name in strangers if name not in names)
-        if lacking := [name for name in names if name not in tensors]:
-            loading.missing.extend(lacking)
-            return
-        rows = {name: tensors[loading.prefix + name] for name in snapshot.NAMES}
+        loading.unexpected.extend(name for name in strangers if name[len(prefix) :] not in own)
         try:
-            snapshot.check_rows(self._tables, rows, self.features)
-            snapshot.load_rows(self._tables, rows)
+            rows = snapshot.unpacked(own, group)
+            if lacking := [prefix + name for name in snapshot.NAMES if name not in rows]:
+                loading.missing.extend(lacking)
+                return
+            snapshot.check_rows(group.settled(), rows, self.features)
+            snapshot.load_rows(group.tables, snapshot.own_rows(rows, group))
         except ValueError as cause:
-            loading.errors.append(f"cannot load {loading.prefix}vectors: {cause}")
+            loading.errors.append(f"cannot load {prefix}vectors: {cause}")

@@ -12,9 +12,9 @@ import torch
 
 from .. import _private
 from . import snapshot
+from .group import Alone
 from .owner import Owner, common_of
 from .records import Records
-from .tables import Tables
 
 # The defaults of PyTorch's SGD, Adagrad and SparseAdam, and of FBGEMM.
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -61,8 +61,8 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
     def take_over(self, keeps_state: bool) -> None:
         """Becomes the collection's one optimizer."""
         common, kind = common_of(self.collection), self.defaults["kind"]
-        if not keeps_state or common.tables.kind != kind:
-            common.tables.set_optimizer(kind)
+        if not keeps_state or self._group.tables.kind != kind:
+            self._group.tables.set_optimizer(kind)
         if earlier := common.optimizer():
             earlier.records.clear()
             earlier.records.close()
@@ -70,8 +70,8 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
         common.optimizer, common.has_loaded_state = weakref.ref(self), False
 
     @property
-    def _tables(self) -> Tables:
-        return common_of(self.collection).tables
+    def _group(self) -> Alone:
+        return common_of(self.collection).whole.group
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "collection": self.collection, "rows": self._rows()}
@@ -82,7 +82,7 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
         super().__setstate__(state)
         if rows is not None:  # load_state_dict() comes here too
             self.take_over(keeps_state=False)
-            snapshot.load_state(self._tables, rows)
+            snapshot.load_state(self._group.tables, rows)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         if self.param_groups:
@@ -105,14 +105,13 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
             )
         with torch.enable_grad():
             loss = closure() if closure else None
-        if gradients := self.records.gradients():
-            self._tables.step(gradients, self.param_groups[0])
+        common_of(self.collection).whole.step(self.records.gradients(), self.param_groups[0])
         self.records.clear()
         return loss
 
     def state_dict(self) -> dict[str, Any]:
         """With a copy of every row's state, by its key, in the host's memory."""
-        rows = self._rows()
+        rows = snapshot.packed(self._rows(), self._group)
         return {**super().state_dict(), "state": {0: rows}}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -120,9 +119,14 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
         self._check_current()
         groups = state_dict["param_groups"]
         self.check_kind(groups[0].get("kind") if len(groups) == 1 else None)
-        rows = state_dict["state"].get(0, {})
-        snapshot.check_state(self._tables, rows, self.collection.features)
-        snapshot.load_state(self._tables, rows)
+        group, tables = self._group, self._group.settled()
+        # torch.distributed.checkpoint puts what it loads under "0", or under the anchor's name.
+        saved = {
+            name: value for part in state_dict["state"].values() for name, value in part.items()
+        }
+        rows = snapshot.unpacked(saved, group)
+        snapshot.check_state(tables, rows, self.collection.features)
+        snapshot.load_state(tables, snapshot.own_rows(rows, group))
         rate = self.param_groups[0]["lr"]
         super().load_state_dict({**state_dict, "state": {}})
         self._keep_tensor(rate)
@@ -156,7 +160,7 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
 
     def _rows(self) -> dict[str, Any]:
         self._check_current()
-        return snapshot.state_of(self._tables)
+        return snapshot.state_of(self._group.settled())
 
     def _check_current(self) -> None:
         if common_of(self.collection).optimizer() is not self:

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from .. import _private
-from .tables import Tables
+from .group import Alone
+from .whole import Whole
 
 
 def _no_optimizer() -> None:
@@ -19,7 +20,7 @@ def _no_optimizer() -> None:
 
 @dataclasses.dataclass
 class Common:
-    tables: Tables  # They are replaced when the module moves to another device.
+    whole: Whole
     optimizer: Callable[[], Any] = _no_optimizer
     has_loaded_state: bool = False  # that the next optimizer of its kind will keep
 
@@ -30,12 +31,12 @@ class Owner(_private.Module):
     anchor: torch.nn.Parameter  # empty: see records.py
     features: tuple[int, ...]
 
-    def _own(self, tables: Tables) -> None:
-        self._common = Common(tables)
+    def _own(self, whole: Whole) -> None:
+        self._common = Common(whole)
 
     @property
-    def _tables(self) -> Tables:
-        return self._common.tables
+    def _group(self) -> Alone:
+        return self._common.whole.group
 
 
 def common_of(owner: Owner) -> Common:

@@ -114,10 +114,11 @@ class Records:
             record.check()
             batch, values = record.batch, record.values
             if values.device != device:
-                moved = (None if tensor is None else tensor.to(device) for tensor in batch[:3])
-                batch = Batch(*moved, *batch[3:])  # type: ignore[arg-type,call-arg]
+                batch = batch.with_tensors(
+                    [t if t is None else t.to(device) for t in batch.tensors]
+                )
             elif record.stream != stream:
-                for tensor in (values, batch.ids, batch.offsets):
+                for tensor in (values, *batch.tensors):
                     if tensor is not None:
                         tensor.record_stream(torch.cuda.current_stream(device))
             gradients.append((batch, values.to(device, dtype)))

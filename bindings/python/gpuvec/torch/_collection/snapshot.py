@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The tensors of a state_dict, for the rows and for the optimizer. Both are stored formats.
 
-The keys are sorted, so that equal tables give equal tensors.
+The keys are sorted, so that equal tables give equal tensors. One rank's tensors are packed in a tuple
+under that rank's name. torch.distributed.checkpoint then keeps every rank's, and loads any size.
 """
 
 from __future__ import annotations
@@ -13,20 +14,16 @@ import torch
 
 from ..._core._dictionary import Dictionary
 from ..._core._library import size
+from .group import Alone
 from .tables import Column, Tables
 
 VERSION = 1
 NAMES = ("version", "keys", "vectors", "changed", "steps", "seed", "scale")
-
-
-def sorted_keys(tables: Tables) -> torch.Tensor:
-    keys = tables.keys()
-    keys = keys[keys[:, 1].argsort()]
-    return keys[keys[:, 0].argsort(stable=True)]
+PART = "part_of_"
 
 
 def rows_of(tables: Tables) -> dict[str, torch.Tensor]:
-    keys, progress = sorted_keys(tables), tables.progress
+    keys, progress = tables.sorted_keys(), tables.progress
     return {
         "version": torch.tensor(VERSION, device="cpu"),
         "keys": keys,
@@ -44,8 +41,31 @@ def state_of(tables: Tables) -> dict[str, Any]:
     state = {"version": VERSION, "step": steps}
     if not steps or Column.STATE not in tables.columns(tables.kind):
         return state
-    keys = sorted_keys(tables)
+    keys = tables.sorted_keys()
     return {**state, "keys": keys, "values": tables.read(Column.STATE, keys)}
+
+
+def packed(state: dict[str, Any], group: Alone) -> dict[str, Any]:
+    return {PART + group.label: tuple(state.items())} if group.label else state
+
+
+def unpacked(saved: Mapping[str, Any], group: Alone) -> Mapping[str, Any]:
+    """This rank's part, or what one process has saved."""
+    parts = [name for name in saved if name.startswith(PART)]
+    if parts and f"{PART}{group.label}" not in parts:
+        raise ValueError(
+            f"it is the {parts[0]}, and these tables are {group.label or 'those of one process'}; "
+            "save() and load() work for any number of ranks"
+        )
+    return dict(saved[f"{PART}{group.label}"]) if parts else saved
+
+
+def own_rows(state: Mapping[str, Any], group: Alone) -> Mapping[str, Any]:
+    """Leaves out the rows that other ranks own."""
+    if "keys" not in state or (mask := group.owns(state["keys"])) is None or mask.all():
+        return state
+    columns = {"keys", "vectors", "changed", "values"} & set(state)
+    return {**state, **{name: state[name][mask] for name in columns}}
 
 
 def check_version(version: Any) -> None:
@@ -85,6 +105,8 @@ def check_state(tables: Tables, state: Mapping[str, Any], features: Collection[i
     if "keys" in state:
         check_keys(state["keys"], features)
         _check_values(tables, Column.STATE, state["values"], len(state["keys"]))
+    elif state["step"] and Column.STATE in tables.columns(tables.kind):
+        raise ValueError("the saved optimizer has taken steps, but its state is missing")
 
 
 def _others(tables: Tables, keys: torch.Tensor) -> torch.Tensor:

@@ -25,6 +25,7 @@ KINDS = {"sgd": 0, "adagrad": 1, "rowwise_adagrad": 2, "adam": 3}
 
 # Its structures.
 _BATCH = struct.Struct("NNPPNPiiq")
+_ROUTE = struct.Struct("NNPPP")
 _VALUES = struct.Struct("PN")
 _SETTINGS = struct.Struct("dP6d")
 _PROGRESS = struct.Struct("QdQQ")
@@ -54,6 +55,18 @@ class Progress(NamedTuple):
         return self
 
 
+class Route(NamedTuple):
+    """The way that a lookup took over several ranks, which its gradients will take too."""
+
+    places: torch.Tensor  # of each id among the keys that this rank sent
+    asked: torch.Tensor  # the tables, and then the ids, of the keys that it received
+    near: torch.Tensor  # memory for a vector of each key that it sent
+    far: torch.Tensor  # and of each that it received
+    number: int  # of the lookup, which is the same on all ranks
+    sent: list[int]  # the keys for each rank
+    received: list[int]
+
+
 class Batch(NamedTuple):
     """Its tensors are contiguous int64, on the tables' device."""
 
@@ -62,6 +75,16 @@ class Batch(NamedTuple):
     tables: torch.Tensor  # of each feature
     pooling: str | None
     padding_id: int | None
+    route: Route | None = None
+
+    @property
+    def tensors(self) -> tuple[torch.Tensor | None, ...]:
+        return (*self[:3], *(self.route[:4] if self.route else ()))
+
+    def with_tensors(self, tensors: Sequence[Any]) -> Batch:
+        """The same batch with others in the place of its `tensors`."""
+        route = self.route and Route._make((*tensors[3:], *self.route[4:]))
+        return Batch._make((*tensors[:3], self.pooling, self.padding_id, route))
 
     @property
     def samples(self) -> int:
@@ -83,6 +106,21 @@ class Batch(NamedTuple):
         )
 
 
+def key_order(keys: torch.Tensor) -> torch.Tensor:
+    """Sorts by the table, and then by the id."""
+    order = keys[:, 1].argsort()
+    return order[keys[order, 0].argsort(stable=True)]
+
+
+def _packed(gradients: Sequence[tuple[Batch, torch.Tensor]]) -> tuple[bytes, int, int]:
+    """They have one type, and gaps only along their first axis."""
+    packed = b"".join(
+        batch.pack() + _VALUES.pack(values.data_ptr(), values.stride(0))
+        for batch, values in gradients
+    )
+    return packed, len(gradients), TYPES[gradients[0][1].dtype if gradients else torch.float32]
+
+
 class Tables:
     """What is read comes back on the host. What is written may be on any device."""
 
@@ -90,6 +128,7 @@ class Tables:
         self, dim: int, device: torch.device, spill: tuple[int | None, int] | None
     ) -> None:
         self.dim, self.device = dim, device
+        self.pitch = -(-dim // 4) * 4  # the floats from one stored vector to the next
         self.kind: str | None = None  # of the optimizer whose state the rows have
         self._index = _frameworks.device_index(device)
         options = _rows.Options(self._index, spill=spill).on(self._index)
@@ -116,22 +155,18 @@ class Tables:
         native.embedding_set_optimizer(self._handle, KINDS[kind or "sgd"])
         self.kind = kind
 
-    def look_up(self, batch: Batch, inserts: bool, dtype: torch.dtype) -> torch.Tensor:
+    def output_for(self, batch: Batch, dtype: torch.dtype) -> torch.Tensor:
         shape = (batch.samples, batch.tables.shape[0]) if batch.pooling else batch.ids.shape
-        vectors = torch.empty((*shape, self.dim), dtype=dtype, device=self.device)
+        return torch.empty((*shape, self.dim), dtype=dtype, device=self.device)
+
+    def look_up(self, batch: Batch, inserts: bool, into: torch.Tensor) -> None:
         native.embedding_look_up(
-            self._handle, batch.pack(), inserts, TYPES[dtype], vectors.data_ptr(), self._streams()
+            self._handle, batch.pack(), inserts, TYPES[into.dtype], into.data_ptr(), self._streams()
         )
-        return vectors
 
     def step(
         self, gradients: Sequence[tuple[Batch, torch.Tensor]], group: Mapping[str, Any]
     ) -> None:
-        """The gradients have one type, and gaps only along their first axis."""
-        packed = b"".join(
-            batch.pack() + _VALUES.pack(values.data_ptr(), values.stride(0))
-            for batch, values in gradients
-        )
         rate = group["lr"]
         on_device = isinstance(rate, torch.Tensor) and rate.device == self.device
         if on_device:
@@ -145,8 +180,53 @@ class Tables:
             group.get("initial_accumulator_value", 0),
             *group.get("betas", (0, 0)),
         )
-        kind = TYPES[gradients[0][1].dtype]
-        native.embedding_step(self._handle, packed, len(gradients), kind, settings, self._streams())
+        native.embedding_step(self._handle, *_packed(gradients), settings, self._streams())
+
+    # gpuvec-private.h describes these six, which serve several ranks.
+
+    def route(
+        self,
+        batch: Batch,
+        room: int,
+        keys: torch.Tensor,
+        places: torch.Tensor,
+        counts: torch.Tensor,
+    ) -> None:
+        addresses = (tensor.data_ptr() for tensor in (keys, places, counts))
+        wanted = _ROUTE.pack(len(counts) - 1, room, *addresses)
+        native.embedding_route(self._handle, batch.pack(), wanted, self._streams())
+
+    def gather(
+        self, batch: Batch, places: torch.Tensor, fetched: torch.Tensor, into: torch.Tensor
+    ) -> None:
+        addresses = places.data_ptr(), fetched.data_ptr(), into.data_ptr()
+        native.embedding_gather(
+            self._handle, batch.pack(), TYPES[into.dtype], *addresses, self._streams()
+        )
+
+    def sum(
+        self,
+        gradients: Sequence[tuple[Batch, torch.Tensor]],
+        places: torch.Tensor,
+        owners: int,
+        into: torch.Tensor,
+    ) -> None:
+        rest = places.data_ptr(), owners, into.data_ptr()
+        native.embedding_sum(self._handle, *_packed(gradients), *rest, self._streams())
+
+    def measure(self, gradients: Sequence[tuple[Batch, torch.Tensor]], into: torch.Tensor) -> None:
+        native.embedding_measure(
+            self._handle, *_packed(gradients)[:2], into.data_ptr(), self._streams()
+        )
+
+    def count_older(self, step: int, key_hash: int) -> int:
+        return native.embedding_count_older(self._handle, step, *divmod(key_hash, 2**32))
+
+    def owners(self, keys: torch.Tensor, count: int) -> torch.Tensor:
+        keys = keys.cpu().contiguous()
+        found = keys.new_empty(len(keys))
+        native.embedding_owners(self._handle, keys.data_ptr(), len(keys), count, found.data_ptr())
+        return found
 
     def keys(self, table: int = -1, since: int = 0) -> torch.Tensor:
         """Those of a table, or of all, that changed after that step."""
@@ -156,6 +236,10 @@ class Tables:
             if count <= len(keys):
                 return keys[:count]
             keys = keys.new_empty((count, 2))
+
+    def sorted_keys(self) -> torch.Tensor:
+        keys = self.keys()
+        return keys[key_order(keys)]
 
     def empty(self, column: Column, count: int, kind: str | None = None) -> torch.Tensor:
         """A tensor for that many rows of a column, by default with this optimizer's state."""
@@ -177,14 +261,18 @@ class Tables:
         native.embedding_read(self._handle, column, keys.data_ptr(), len(keys), values.data_ptr())
         return values
 
-    def write(self, column: Column, keys: torch.Tensor, values: torch.Tensor) -> None:
+    def check_shapes(self, column: Column, keys: torch.Tensor, values: torch.Tensor) -> None:
         model = self.empty(column, 0)
         if keys.shape[1:] != (2,) or values.shape != (len(keys), *model.shape[1:]):
             raise ValueError(
                 f"{len(keys)} rows need values of the shape {(len(keys), *model.shape[1:])}, and "
                 f"these have {tuple(values.shape)}"
             )
-        keys, values = self._reachable(keys, torch.int64), self._reachable(values, model.dtype)
+
+    def write(self, column: Column, keys: torch.Tensor, values: torch.Tensor) -> None:
+        self.check_shapes(column, keys, values)
+        keys = self._reachable(keys, torch.int64)
+        values = self._reachable(values, self.empty(column, 0).dtype)
         native.embedding_write(self._handle, column, keys.data_ptr(), len(keys), values.data_ptr())
 
     def parts(self, column: Column, keys: torch.Tensor) -> Iterator[torch.Tensor]:
