@@ -11,7 +11,7 @@ module gpuvec
 
     ! Of this file. gpuvec_version() gives that of the library in use.
     integer(c_int), parameter :: GPUVEC_VERSION_MAJOR = 0
-    integer(c_int), parameter :: GPUVEC_VERSION_MINOR = 3
+    integer(c_int), parameter :: GPUVEC_VERSION_MINOR = 4
     integer(c_int), parameter :: GPUVEC_VERSION_PATCH = 0
 
     ! Statuses

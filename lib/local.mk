@@ -82,7 +82,7 @@ lib_libinternal_la_SOURCES = \
 # nodelete: the driver's threads and our fork handlers outlive a dlclose().
 lib_libgpuvec_la_SOURCES =
 lib_libgpuvec_la_LIBADD = lib/libinternal.la
-lib_libgpuvec_la_LDFLAGS = -version-info 2:0:2 -no-undefined -Wl,-z,nodelete \
+lib_libgpuvec_la_LDFLAGS = -version-info 3:0:3 -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/lib/libgpuvec.map
 EXTRA_lib_libgpuvec_la_DEPENDENCIES = lib/libgpuvec.map
 

@@ -18,7 +18,7 @@
 
 /* Of this header. gpuvec_version() gives that of the library in use. */
 #define GPUVEC_VERSION_MAJOR 0
-#define GPUVEC_VERSION_MINOR 3
+#define GPUVEC_VERSION_MINOR 4
 #define GPUVEC_VERSION_PATCH 0
 
 #ifdef __cplusplus
