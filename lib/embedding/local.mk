@@ -35,7 +35,7 @@ dist_man3_MANS += \
 	man/gpuvec_embedding_insert.3 \
 	man/gpuvec_embedding_read.3
 dist_man7_MANS += man/gpuvec-embedding.7
-EXTRA_DIST += docs/python-collection.md
+EXTRA_DIST += docs/python-collection.md docs/python-ranks.md
 
 if HAVE_CUDA
 lib_libinternal_la_SOURCES += \

@@ -3,15 +3,15 @@
 
     kept = gpuvec.Array("bfloat16", row_shape=(256,), device="cuda:0")
     kept.append(rows, where=rows.amax(dim=1) > 1)
-    view = torch.from_dlpack(kept)
+    view = gpuvec.torch.view(kept)
 
     rows = gpuvec.Dictionary("int64").insert(ids)
 
 PyTorch, CuPy, JAX and NumPy share an array's memory with no copy. This package needs only NumPy, and
 imports no framework. Each adapter is a module that a program imports by name:
 
-gpuvec.torch         parameters and embeddings that grow while they train, scratch memory for CUDA
-                     graphs, and a pool of tensors that can give its memory back
+gpuvec.torch         a recommender's embedding tables, parameters that grow while they train, scratch
+                     memory for CUDA graphs, and a pool of tensors that can give its memory back
 gpuvec.transformers  a key-value cache with no maximum length
 gpuvec.warp          tables to which NVIDIA Warp's kernels append
 """

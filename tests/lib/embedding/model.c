@@ -219,10 +219,10 @@ static size_t check_route(const struct gpuvec_route *route, gpuvec *const *memor
     gpuvec_private_embedding_owners(keys, distinct, route->owners, owners);
     for (size_t owner = 0; owner < route->owners; owner++) {
         for (int64_t i = 0; i < counts[owner]; i++)
-            EQUAL(owners[routed++], owner);
+            EQUAL((size_t)owners[routed++], owner);
     }
     EQUAL(routed, distinct);
-    EQUAL(counts[route->owners], 0);
+    TRUE(counts[route->owners] == 0);
     return distinct;
 }
 

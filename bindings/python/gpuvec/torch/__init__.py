@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""For PyTorch: modules that grow, scratch for graphs, safe views, and tensors that can sleep."""
+"""For PyTorch: embedding tables and parameters that grow, scratch for graphs, and more."""
 
 from .._core import _torch_load
 from ._collection.frozen import FrozenCollection

@@ -39,7 +39,7 @@ class Job:
         self.ranks, self.folders, self.pipes, self.processes = ranks, folders, [], []
 
     def start(self):
-        context = multiprocessing.get_context("forkserver")
+        context = multiprocessing.get_context("spawn" if TARGET == "gpu" else "forkserver")
         context.set_forkserver_preload(["gpuvec.torch", "torch.distributed.fsdp", "torch._dynamo"])
         store = self.folders.mktemp("job") / "store"
         for rank in range(self.ranks):

@@ -16,7 +16,7 @@ from collection_model_cases import PROGRAMS, SEED, Program
 from collection_twin import SETTINGS, close, same
 from gpuvec.torch import EmbeddingCollection
 from gpuvec.torch._collection import checkpoint, group
-from support import DEVICE, MIB, TARGET, on_cpu, on_gpu
+from support import DEVICE, MIB, TARGET, on_cpu, on_gpu, program_in
 from torch import distributed
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
@@ -462,15 +462,24 @@ def test_a_full_card_on_one_rank_is_an_error_on_all(jobs):
     assert jobs[2].run(run_out_of_memory) == [(1100, 1 + (TARGET == "gpu"))] * 2
 
 
-def test_the_recommender_runs_under_torchrun():
-    example = f"{os.environ['GPUVEC_SRCDIR']}/examples/recommender.py"
+def under_torchrun(example):
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
     command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     command += ["sh", "-c", 'NCCL_HOSTID=host$RANK exec "$0" "$1"', sys.executable, example]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     environment |= {"CUDA_VISIBLE_DEVICES": ""} if TARGET == "cpu" else {}
-    output = subprocess.check_output(command, env=environment, text=True, timeout=600)
+    return subprocess.check_output(command, env=environment, text=True, timeout=600)
+
+
+def test_the_recommender_runs_under_torchrun():
+    output = under_torchrun(f"{os.environ['GPUVEC_SRCDIR']}/examples/recommender.py")
     assert output.endswith("rows are exported: right\n")
+
+
+@on_cpu
+def test_the_manuals_program_runs_under_torchrun(tmp_path):
+    (tmp_path / "train.py").write_text(program_in("python-ranks.md", "init_process_group"))
+    assert under_torchrun(tmp_path / "train.py").endswith(" rows\n")
 
 
 def train_without_a_group():
