@@ -27,7 +27,8 @@ AS_IF([test "$enable_werror" = yes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
 AC_SUBST([WARN_CFLAGS])
 
 dnl Only the pragma that vectorizes a loop: it links no OpenMP runtime.
-AX_APPEND_COMPILE_FLAGS([-fopenmp-simd], [SIMD_CFLAGS])
+dnl A loop with a square root cannot be vectorized if that may set errno.
+AX_APPEND_COMPILE_FLAGS([-fopenmp-simd -fno-math-errno], [SIMD_CFLAGS])
 AC_SUBST([SIMD_CFLAGS])
 
 AC_SEARCH_LIBS([dlopen], [dl])
