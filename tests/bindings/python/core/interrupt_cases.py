@@ -262,17 +262,24 @@ def test_ctrl_c_while_a_framework_frees_memory(monkeypatch):
     assert outline(array) == (False, ROWS.tolist())
 
 
+@contextlib.contextmanager
+def unless_it_was_in_use():
+    try:
+        yield
+    except gpuvec.Error as error:
+        assert "fork" in str(error)
+
+
 def use_in_a_child(array, reader):
     """Each array is whole, or says that it is not. Neither hangs, and new ones work."""
     signal.alarm(60)
-    len(reader)
-    reader.close()
-    try:
+    with unless_it_was_in_use():  # follow() holds it while it takes in rows.
+        assert len(reader) in (0, len(ROWS))
+        reader.close()
+    with unless_it_was_in_use():
         rows = array.read()
         assert (rows == 7).all()
         array.append([7])
-    except gpuvec.Error as error:
-        assert "fork" in str(error)
     mine = gpuvec.Array("i8", device="cpu")
     mine.append([1])
     assert mine.read().tolist() == [1]
