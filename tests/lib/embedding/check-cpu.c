@@ -7,6 +7,7 @@ int main(void)
 {
     add_table_cases();
     add_table_model();
+    add_table_threads();
     add_table_host_faults();
     return run_tests();
 }

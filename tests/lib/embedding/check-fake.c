@@ -96,6 +96,7 @@ int main(void)
     ADD_TESTS("host", "", training_does_not_wait_while_the_index_widens,
               the_framework_is_asked_for_memory_once_when_the_card_runs_short,
               only_lookups_and_steps_can_be_captured);
+    add_table_threads();
     add_table_host_faults();
     tcase_add_loop_test(ADD_TESTS("driver-faults", "", NULL), every_driver_call_may_fail, 0, 5);
     return run_tests();

@@ -11,5 +11,6 @@ int main(void)
         return status;
     add_table_cases();
     add_table_model();
+    add_table_threads();
     return run_tests();
 }

@@ -9,7 +9,8 @@ tests_lib_embedding_libtables_la_SOURCES = \
 	tests/lib/embedding/model.c \
 	tests/lib/embedding/sweep.c \
 	tests/lib/embedding/tables.c \
-	tests/lib/embedding/tables.h
+	tests/lib/embedding/tables.h \
+	tests/lib/embedding/threads.c
 
 check_PROGRAMS += tests/lib/embedding/check-cpu
 TESTS += tests/lib/embedding/check-cpu

@@ -29,6 +29,8 @@ gpuvec_embedding_key *counting_keys(int64_t first, size_t count);
 void add_table_cases(void);
 void add_table_model(void);
 
+void add_table_threads(void);
+
 /* Runs every call under the fault. */
 void sweep_tables(const struct fault *fault);
 void add_table_host_faults(void);
