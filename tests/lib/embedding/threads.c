@@ -4,7 +4,11 @@
 
 #include <pthread.h>
 
-enum { THREADS = 3, DIM = 256, ROWS = 5000 };
+enum {
+    THREADS = 3,
+    DIM = 256,
+    ROWS = 5000
+};
 
 struct trainer {
     pthread_t thread;
