@@ -45,6 +45,16 @@ if RELEASE != "0.2":
     torch.save((model, optimizer), FOLDER / "modules.pt")
     torch.save((model.state_dict(), optimizer.state_dict()), FOLDER / "state.pt")
 
+if RELEASE not in ("0.2", "0.3"):
+    tables = gpuvec.torch.EmbeddingCollection([0, 1], 2, pooling="sum", seed=1, scale=0)
+    optimizer = tables.optimizer("adagrad", lr=5.0)
+    (3 * tables(torch.tensor([[7, -3]]))).sum().backward()
+    optimizer.step()
+    torch.save((tables, optimizer), FOLDER / "collection-whole.pt")
+    torch.save((tables.state_dict(), optimizer.state_dict()), FOLDER / "collection-state.pt")
+    torch.save(tables.frozen(), FOLDER / "frozen.pt")
+    tables.save(FOLDER / "collection-folder")
+
 for protocol in (2, 5):
     (FOLDER / f"core-{protocol}.pickle").write_bytes(pickle.dumps(core, protocol))
 torch.save(core, FOLDER / "core.pt")

@@ -72,3 +72,27 @@ def test_state_dicts(file):
     for owner, state in zip([model, optimizer], torch.load(file)):
         owner.load_state_dict(state)
     train_on(model, optimizer)
+
+
+@stored("collection-*")
+def test_collections(file):
+    tables = gpuvec.torch.EmbeddingCollection([0, 1], 2, pooling="sum")
+    optimizer = tables.optimizer("adagrad")
+    if file.is_dir():
+        tables.load(file)
+    elif file.stem.endswith("whole"):
+        tables, optimizer = torch.load(file, weights_only=False)
+    else:
+        for owner, state in zip([tables, optimizer], torch.load(file)):
+            owner.load_state_dict(state)
+    ids = torch.tensor([[7, 7]])
+    (4 * tables(ids)).sum().backward()
+    optimizer.step()
+    assert tables(ids).tolist() == [[[-9, -9], [-5, -5]]]
+    assert (len(tables), tables.steps) == (3, 2)
+
+
+@stored("frozen.pt")
+def test_frozen_collections(file):
+    frozen = torch.load(file, weights_only=False)
+    assert frozen(torch.tensor([[7, 7]])).tolist() == [[[-5, -5], [0, 0]]]
