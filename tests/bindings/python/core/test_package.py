@@ -81,4 +81,5 @@ def test_no_module_uses_anothers_private_fields(name):
     own = {node.attr for node in fields if isinstance(node.ctx, ast.Store)}
     own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     used = {node.attr for node in fields if ast.unparse(node.value) not in ("self", "super()")}
-    assert used - own - {"_asdict", "_fields", "_replace"} == set()  # those of a NamedTuple
+    public_in_a_named_tuple = {"_asdict", "_fields", "_make", "_replace"}
+    assert used - own - public_in_a_named_tuple == set()
