@@ -7,6 +7,10 @@
 #include "embedding/formulas.h"
 #include "sizes.h"
 
+#ifdef __clang__ /* It cannot vectorize under a sanitizer, and need not. */
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 /* Rows lie anywhere, so a loop asks the cache for the one that it needs this many turns later. */
 #define GV_FORESIGHT 8
 
