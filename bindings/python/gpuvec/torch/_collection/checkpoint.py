@@ -71,9 +71,11 @@ def _write_rows(tables: Tables, path: Path) -> dict[str, Any]:
 
 def _check_holder(folder: Path, group: Alone) -> None:
     """Several groups of one job would replace each other's checkpoints."""
+    if not group.members:
+        return
     with contextlib.suppress(FileNotFoundError, json.JSONDecodeError):
         members = json.loads((folder / MANIFEST).read_bytes()).get("ranks")
-        if group.members and members and members != group.members:
+        if members and members != group.members:
             raise ValueError(
                 f"{folder} has the tables of the ranks {members}; give each group its own folder"
             )
