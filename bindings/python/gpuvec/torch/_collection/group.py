@@ -210,8 +210,6 @@ class Group(Alone):
                     part[:, :4] = keys[first : first + most].contiguous().view(torch.int32)
                     part[:, 4:] = vectors[first : first + most].float().view(torch.int32)
                 distributed.broadcast(part, self._ranks[rank], group=self.handle)
-                found = (half.to("cpu").flatten().clone() for half in part.tensor_split([4], 1))
-                yield (
-                    next(found).view(torch.int64).view(-1, 2),
-                    next(found).view(torch.float32).view(len(part), width - 4),
-                )
+                words = part.to("cpu", copy=True)  # The next part overwrites the stage.
+                key_words = words[:, :4].flatten()
+                yield key_words.view(torch.int64).view(-1, 2), words[:, 4:].view(torch.float32)
