@@ -13,7 +13,7 @@ import torch
 import torch.distributed.checkpoint as checkpoints
 from collection_jobs import Job, SpreadTwin, whole_state
 from collection_model_cases import PROGRAMS, SEED, Program
-from collection_twin import SETTINGS, close, same
+from collection_twin import SETTINGS, close, mixed, same
 from gpuvec.torch import EmbeddingCollection
 from gpuvec.torch._collection import checkpoint, group
 from support import DEVICE, MIB, TARGET, on_cpu, on_gpu, program_in
@@ -195,16 +195,7 @@ def test_counting_ids_are_shared_evenly_by_a_hash_that_never_changes():
     keys = torch.stack([torch.zeros(10**7, dtype=torch.int64), torch.arange(10**7)], 1)
     owners = EmbeddingCollection(1, 1)._group.tables.owners(keys, 8)
     assert owners.bincount().max() < 1.02 * len(keys) / 8
-
-    def owner(number):
-        word = 0x9E3779B97F4A7C15
-        for more in (0, 0, number):
-            word ^= more
-            for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
-                word = (word ^ word >> shift) * factor % 2**64
-        return word % 2**32 * 8 >> 32
-
-    assert owners[:100].tolist() == [owner(number) for number in range(100)]
+    assert owners[:100].tolist() == [mixed(0, 0, number) % 2**32 * 8 >> 32 for number in range(100)]
 
 
 def save_trained(folder):

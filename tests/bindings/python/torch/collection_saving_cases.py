@@ -10,7 +10,7 @@ import zlib
 import pytest
 import torch
 import torch.distributed.checkpoint as checkpoints
-from collection_twin import PADDING, SETTINGS, Twin, close, same
+from collection_twin import PADDING, SETTINGS, Twin, close, mixed, same
 from gpuvec.torch import EmbeddingCollection
 from gpuvec.torch._collection import checkpoint, tables
 from support import DEVICE, on_cpu
@@ -157,11 +157,7 @@ def test_version_1_of_the_formats_loads(load, tmp_path):
 
 def first_value(seed, table, number, place):
     """The formula that docs/python-collection.md gives."""
-    word = 0x9E3779B97F4A7C15
-    for more in (seed, table, number, place // 2):
-        word ^= more
-        for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
-            word = (word ^ word >> shift) * factor % 2**64
+    word = mixed(seed, table, number, place // 2)
     return (2 * (word >> 32 * (place % 2) + 8 & 0xFFFFFF) + 1) / 2**24 - 1
 
 

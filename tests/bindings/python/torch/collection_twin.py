@@ -50,6 +50,16 @@ def same(one, other):
     return one.keys() == other.keys() and all(torch.equal(one[key], other[key]) for key in one)
 
 
+def mixed(*words):
+    """The hash that docs/python-collection.md gives."""
+    word = 0x9E3779B97F4A7C15
+    for more in words:
+        word ^= more
+        for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+            word = (word ^ word >> shift) * factor % 2**64
+    return word
+
+
 def on_device(*tensors):
     return [tensor.to(DEVICE) for tensor in tensors if tensor is not None]
 
