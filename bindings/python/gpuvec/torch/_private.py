@@ -72,6 +72,21 @@ class UnscalingOptimizer(torch.optim.Optimizer):
     _step_supports_amp_scaling = True
 
 
+class AnySize(torch.Tensor):
+    """torch.distributed.checkpoint stores it as one value, and so can load another size over it.
+
+    It is pickled as a plain tensor.
+    """
+
+    def __create_write_items__(self, name: str, _: Any) -> list[Any]:
+        from torch.distributed.checkpoint import metadata, planner
+
+        return [planner.WriteItem(metadata.MetadataIndex(name), planner.WriteItemType.BYTE_IO)]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.as_subclass(torch.Tensor).__reduce_ex__(protocol)
+
+
 def tensors_of(module: torch.nn.Module) -> tuple[dict[str, Any], dict[str, Any]]:
     """The very dicts in which a module keeps its parameters and its buffers."""
     return module._parameters, module._buffers
@@ -123,6 +138,17 @@ def has_accumulation_hooks(parameter: torch.Tensor) -> bool:
 def in_backward() -> bool:
     """Whether this thread is within a backward pass, as a checkpoint's recomputation is."""
     return bool(torch._C._current_graph_task_id() != -1)
+
+
+def nodes_made() -> int:
+    """A count of this thread's nodes of autograd, which serves as a clock."""
+    return int(torch.autograd._get_sequence_nr())
+
+
+def recomputes_from_before(count: int) -> bool:
+    """Whether a reentrant checkpoint is computing again, and was made before that count of nodes."""
+    node = torch._C._current_autograd_node()
+    return bool(node and "Checkpoint" in node.name() and node._sequence_nr() < count)
 
 
 def backward_is_partial(parameter: torch.Tensor) -> bool:

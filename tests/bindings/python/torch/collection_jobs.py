@@ -76,26 +76,12 @@ class Job:
             raise
 
 
-def whole_state(tables):
-    """What one process would give as its state_dict()."""
-    state = tables.state_dict()
-    parts = [state] * distributed.get_world_size()
-    if len(parts) > 1:
-        distributed.all_gather_object(parts, dict(*state.values()))
-    whole = {n: torch.cat([part[n] for part in parts]) for n in ("keys", "vectors", "changed")}
-    order = sorted(range(len(whole["keys"])), key=whole["keys"].tolist().__getitem__)
-    return parts[0] | {name: column[order] for name, column in whole.items()}
-
-
 class SpreadTwin(Twin):
     """Every rank draws the batches of all, and gives them all to PyTorch's side."""
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, group=distributed.group.WORLD, **options)
         self.rank, self.ranks = distributed.get_rank(), distributed.get_world_size()
-
-    def state(self):
-        return whole_state(self.ours)
 
     def batch(self, samples, form):
         """Their sizes differ, and a third of them is empty."""

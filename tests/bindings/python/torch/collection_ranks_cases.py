@@ -9,9 +9,10 @@ from unittest import mock
 
 import gpuvec
 import pytest
+import safetensors.torch
 import torch
 import torch.distributed.checkpoint as checkpoints
-from collection_jobs import Job, SpreadTwin, whole_state
+from collection_jobs import Job, SpreadTwin
 from collection_model_cases import PROGRAMS, SEED, Program
 from collection_twin import SETTINGS, close, mixed, same
 from gpuvec.torch import EmbeddingCollection
@@ -216,7 +217,7 @@ def load_and_train(folder, load_first):
             tables.load(folder)
     tables(counting(1 << 40, 70).expand(-1, 3)).sin().sum().backward()
     optimizer.step()
-    return {name: tensor.tolist() for name, tensor in whole_state(tables).items()}
+    return {name: tensor.tolist() for name, tensor in tables.state_dict().items()}
 
 
 @pytest.mark.parametrize(("savers", "loaders"), [(2, 2), (2, 1), (1, 2), (3, 2), (2, 3)])
@@ -306,66 +307,84 @@ def test_groups_of_one_keep_their_tables_and_their_folders_apart(jobs, tmp_path)
     jobs[2].run(save_apart, tmp_path)
 
 
-def exchange_state_dicts():
+def store_on_rank_0(folder):
+    """As Lightning and accelerate do."""
     twin = trained()
-    for part, error in [(twin.ours, RuntimeError), (twin.optimizer, ValueError)]:
+    model, optimizer = twin.ours.state_dict(), twin.optimizer.state_dict()
+    if twin.rank == 0:
+        safetensors.torch.save_file(model, folder / "model")
+        torch.save(optimizer, folder / "optimizer")
+    for copier in (copy.deepcopy, lambda part: torch.save(part, os.devnull)):
+        for part in (twin.ours, twin.optimizer)[: twin.rank + 1]:
+            with pytest.raises(TypeError, match="use save"):
+                copier(part)
+    twin.check()
+    return train_on(twin.ours, twin.optimizer)
+
+
+def store_distributed(folder, waits):
+    twin = trained()
+    state = {"model": twin.ours, "optimizer": twin.optimizer}
+    if waits:
+        checkpoints.save(state, checkpoint_id=folder)
+    else:
+        checkpoints.async_save(state, checkpoint_id=folder).result()
+    return train_on(twin.ours, twin.optimizer)
+
+
+def train_on(tables, optimizer):
+    tables(tables.read(1)[0].sort().values.to(DEVICE)[:, None].expand(-1, 3)).sin().sum().backward()
+    optimizer.step()
+    return tables.state_dict()["vectors"].tolist()
+
+
+def resume(folder):
+    tables = spread([0, 1, 1], 6, pooling="mean")
+    optimizer = tables.optimizer("adam")
+    if (folder / "model").exists():
+        tables.load_state_dict(safetensors.torch.load_file(folder / "model"))
+        optimizer.load_state_dict(torch.load(folder / "optimizer", weights_only=True))
+    else:
+        checkpoints.load({"model": tables, "optimizer": optimizer}, checkpoint_id=folder)
+    return train_on(tables, optimizer)
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        [store_on_rank_0],
+        [store_distributed, True],
+        pytest.param([store_distributed, False], marks=on_cpu),
+    ],
+    ids=["rank 0", "distributed", "async"],
+)
+def test_state_dicts_resume_on_any_number_of_ranks(jobs, way, tmp_path):
+    expected = jobs[2].run(way[0], tmp_path, *way[1:])[0]
+    for ranks in SIZES:
+        close(torch.tensor(jobs[ranks].run(resume, tmp_path)[-1]), torch.tensor(expected))
+
+
+def keep_groups_apart(folder):
+    rank, (own, _) = distributed.get_rank(), distributed.new_subgroups(1)
+    tables, new = (EmbeddingCollection(1, 4, device=DEVICE, group=own) for _ in range(2))
+    optimizer = tables.optimizer("adam")
+    tables(counting(0, 5 + rank)).sum().backward()
+    optimizer.step()
+    assert f"vectors_of_group_{rank}" in tables.state_dict()
+    for part, error in [(tables, RuntimeError), (optimizer, ValueError)]:
         states = [None, None]
         distributed.all_gather_object(states, part.state_dict())
-        with pytest.raises(error, match=f"rank_{1 - twin.rank}_of_2"):
-            part.load_state_dict(states[1 - twin.rank], *[False] * (part is twin.ours))
-    with pytest.raises(RuntimeError, match="those of one process"):
-        EmbeddingCollection([0, 1, 1], 6).load_state_dict(twin.ours.state_dict(), strict=False)
-    for copier in (copy.deepcopy, lambda tables: torch.save(tables, os.devnull)):
-        with pytest.raises(TypeError, match="use save"):
-            copier(twin.ours)
-    twin.check()
-    new = spread([0, 1, 1], 6)
-    new.load_state_dict(twin.state())
-    assert same(whole_state(new), twin.state())
+        with pytest.raises(error, match=f"_of_group_{1 - rank} belongs to another group"):
+            part.load_state_dict(states[1 - rank], *[False] * (part is tables))
+    with pytest.raises(RuntimeError, match="another group"):
+        spread().load_state_dict(tables.state_dict(), strict=False)
+    checkpoints.save({"model": tables}, checkpoint_id=folder)
+    checkpoints.load({"model": new}, checkpoint_id=folder)
+    assert same(new.state_dict(), tables.state_dict())
 
 
-def test_a_rank_loads_its_own_state_dict_or_a_whole_one(jobs):
-    jobs[2].run(exchange_state_dicts)
-
-
-def through_distributed_checkpoint(folder):
-    twin = trained()
-    checkpoints.save({"model": twin.ours, "optimizer": twin.optimizer}, checkpoint_id=folder)
-    twin.ours = spread([0, 1, 1], 6, pooling="mean")
-    twin.optimizer = twin.ours.optimizer("adam")
-    checkpoints.load({"model": twin.ours, "optimizer": twin.optimizer}, checkpoint_id=folder)
-    twin.train(20, 2)
-    twin.check()
-
-
-def load_on_other_ranks(folder):
-    with pytest.raises(checkpoints.CheckpointException, match="part_of_rank_0_of_3"):
-        checkpoints.load({"model": spread([0, 1, 1], 6)}, checkpoint_id=folder)
-
-
-def test_torch_distributed_checkpoint(jobs, tmp_path):
-    jobs[2].run(through_distributed_checkpoint, tmp_path)
-    if TARGET == "cpu":
-        jobs[3].run(load_on_other_ranks, tmp_path)
-
-
-def load_version_1():
-    tables, rank = spread(dim=1), distributed.get_rank()
-    optimizer, keys = tables.optimizer("adagrad"), [[0, OWNED[rank]]]
-    rows = {"version": 1, "keys": keys, "vectors": [[1.0 + rank]], "changed": [4], "steps": 5}
-    rows = {name: torch.tensor(value) for name, value in {**rows, "seed": 1, "scale": 0.5}.items()}
-    name = f"part_of_rank_{rank}_of_2"
-    tables.load_state_dict({name: tuple(rows.items())})
-    state = {"version": 1, "step": 3, "keys": rows["keys"], "values": torch.tensor([[9.0]])}
-    optimizer.load_state_dict(
-        {**optimizer.state_dict(), "state": {0: {name: tuple(state.items())}}}
-    )
-    assert dict(optimizer.state_dict()["state"][0][name])["values"].tolist() == [[9]]
-    return tables.eval()(torch.tensor(OWNED, device=DEVICE)[:, None]).flatten().tolist()
-
-
-def test_version_1_of_a_ranks_state_dict_loads(jobs):
-    assert jobs[2].run(load_version_1) == [[1, 2]] * 2
+def test_one_groups_state_dict_never_loads_as_anothers(jobs, tmp_path):
+    jobs[2].run(keep_groups_apart, tmp_path)
 
 
 def err_on_one_rank():
@@ -380,6 +399,7 @@ def err_on_one_rank():
         (ValueError, "rank 1: lr cannot", lambda: tables.optimizer("sgd", 0.5 - odd)),
         (ValueError, "the same lr", lambda: tables.optimizer("sgd", 1 + odd)),
         (RuntimeError, "rank 1 in len", lambda: len(tables) if odd else tables(ids, offsets)),
+        (RuntimeError, "1 in state_dict", lambda: tables.state_dict() if odd else len(tables)),
         (RuntimeError, "1 in a lookup in evaluation", lambda: tables.train(not odd)(ids, offsets)),
         (RuntimeError, r"rank 1 in evict\(idle=2", lambda: tables.evict(idle=1 + odd)),
         (ValueError, "the same dim", lambda: spread(dim=4 + odd)),
@@ -401,7 +421,7 @@ def test_a_mistake_on_one_rank_is_an_error_on_all(jobs):
 
 def draw_seeds():
     torch.manual_seed(distributed.get_rank())
-    return int(dict(*spread(seed=None).state_dict().values())["seed"])
+    return int(spread(seed=None).state_dict()["seed"])
 
 
 def test_the_ranks_take_one_seed(jobs):

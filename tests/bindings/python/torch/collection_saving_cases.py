@@ -93,9 +93,11 @@ def test_loading_the_model_alone_leaves_the_optimizers_state_as_for_a_parameter(
 def test_torch_distributed_checkpoint_loads_all_of_the_optimizer_or_raises(tmp_path):
     twin, fresh = trained(), Twin([0, 1, 1], 6, "adam")
     checkpoints.save({"optimizer": twin.optimizer}, checkpoint_id=tmp_path)
-    with pytest.raises(ValueError, match="its state is missing"):
+    with pytest.raises(checkpoints.CheckpointException, match="Size mismatch.*optimizer.state"):
         checkpoints.load({"optimizer": fresh.optimizer}, checkpoint_id=tmp_path)
     saved = twin.optimizer.state_dict()
+    with pytest.raises(ValueError, match="its state is missing"):
+        fresh.optimizer.load_state_dict({**saved, "state": {0: {"version": 1, "step": 3}}})
     spoilt = {**saved["state"][0], "step": 9, "values": 0 * saved["state"][0]["values"]}
     twin.optimizer.load_state_dict({**saved, "state": {0: spoilt}})
     checkpoints.load({"optimizer": twin.optimizer}, checkpoint_id=tmp_path)

@@ -6,10 +6,12 @@ from unittest import mock
 
 import pytest
 import torch
+import torch.distributed.checkpoint as checkpoints
 from gpuvec.torch import _private
 from ranks_cases import alone  # noqa: F401 (a fixture)
 from support import on_cpu
 from torch.nn.parallel import DistributedDataParallel
+from torch.utils.checkpoint import checkpoint
 
 
 class Recorder(_private.Module):
@@ -131,6 +133,23 @@ def test_gradscaler_tells_an_optimizer_of_its_scale():
     scaler, parameter = torch.amp.GradScaler("cpu", 4.0), torch.ones(1, requires_grad=True)
     scaler.scale(parameter).backward()
     assert scaler.step(Told([parameter], {})) == (4, 0)
+
+
+def test_a_distributed_checkpoint_loads_any_size_as_a_plain_tensor(tmp_path):
+    checkpoints.save({"rows": torch.ones(3).as_subclass(_private.AnySize)}, checkpoint_id=tmp_path)
+    checkpoints.load(state := {"rows": torch.zeros(1)}, checkpoint_id=tmp_path)
+    assert (type(state["rows"]), state["rows"].tolist()) == (torch.Tensor, [1, 1, 1])
+
+
+def test_a_reentrant_checkpoint_tells_its_age():
+    before, found = _private.nodes_made(), []
+
+    def layer(tensor):
+        found.extend(_private.recomputes_from_before(before + more) for more in (0, 1))
+        return tensor.sin()
+
+    checkpoint(layer, torch.ones(1, requires_grad=True), use_reentrant=True).backward()
+    assert found == [False, False, False, True]
 
 
 def test_no_other_file_has_a_private_name_of_a_package_of_pytorchs():

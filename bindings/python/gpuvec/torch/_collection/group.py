@@ -28,7 +28,6 @@ class Alone:
 
     tables: Tables  # this rank's
     rank, size = 0, 1
-    label: str | None = None  # of its part, if the job has other ranks
     members: list[int] | None = None  # unless they are the whole job
 
     def owns(self, keys: torch.Tensor) -> torch.Tensor | None:
@@ -85,8 +84,6 @@ class Group(Alone):
         self.handle, self.rank, self.size = handle, handle.rank(), handle.size()
         self._ranks = distributed.get_process_group_ranks(handle)
         self._serves_cpu = "cpu" in distributed.get_backend_config(handle)
-        if distributed.get_world_size() > 1:
-            self.label = f"rank_{self._ranks[self.rank]}_of_{self.size}"
         if distributed.get_world_size() > self.size:
             self.members = self._ranks
         self.history = 0  # of what the ranks do between meetings

@@ -18,7 +18,7 @@ from .frozen import FrozenCollection, check_batch
 from .group import Alone, Group
 from .optimizer import EmbeddingOptimizer, settings_for
 from .owner import Owner, common_of
-from .tables import POOLINGS, TYPES, Batch, Progress, Tables
+from .tables import POOLINGS, TYPES, Batch, Column, Progress, Tables
 from .whole import Spread, Whole
 
 
@@ -92,7 +92,7 @@ class EmbeddingCollection(Owner):
     wrong, it is a later call that raises the error. All other calls wait.
 
     With a group, all its ranks make each call together, except for `steps`, `bytes_held`,
-    shrink_to_fit(), to() and the state dicts. A lookup then waits once, and cannot be captured.
+    shrink_to_fit(), to() and load_state_dict(). A lookup then waits once, and cannot be captured.
     """
 
     def __init__(
@@ -276,7 +276,7 @@ class EmbeddingCollection(Owner):
         It is made of PyTorch's own operations, so torch.export takes it, and the exported program
         runs without gpuvec.
         """
-        keys, vectors = self._common.whole.sorted_rows(spare=2)
+        keys, vectors = self._common.whole.sorted_rows("frozen()", Column.VECTORS, spare=2)
         options = (self.features, self.pooling, self.padding_id, self.anchor.dtype)
         return FrozenCollection(keys, vectors, *options).to(self._group.tables.device).eval()
 
@@ -327,7 +327,7 @@ class EmbeddingCollection(Owner):
             )
         opened = ("_common", "_feature_tables")
         state = {k: v for k, v in super().__getstate__().items() if k not in opened}
-        return {**state, "rows": snapshot.rows_of(self._group.tables)}
+        return {**state, "rows": snapshot.rows_of(self._common.whole)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         snapshot.check_version(state["rows"]["version"])
@@ -337,12 +337,12 @@ class EmbeddingCollection(Owner):
         snapshot.load_rows(self._group.tables, state["rows"])
 
     def _save(self, tensors: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
-        return snapshot.packed(snapshot.rows_of(self._group.settled()), self._group)
+        return snapshot.packed(snapshot.rows_of(self._common.whole), self._group)
 
     def _load(self, loading: _private.Loading, as_usual: Callable[[Any], Any]) -> None:
         group, prefix = self._group, loading.prefix
         saved = {k[len(prefix) :]: v for k, v in loading.tensors.items() if k.startswith(prefix)}
-        own = {k: v for k, v in saved.items() if k in snapshot.NAMES or k.startswith(snapshot.PART)}
+        own = {k: v for k, v in saved.items() if k.split(snapshot.OF_GROUP)[0] in snapshot.NAMES}
         strangers: list[str] = []
         as_usual(loading._replace(metadata={}, missing=[], unexpected=strangers))
         loading.unexpected.extend(name for name in strangers if name[len(prefix) :] not in own)

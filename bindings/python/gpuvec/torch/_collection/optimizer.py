@@ -15,6 +15,7 @@ from . import snapshot
 from .group import Alone
 from .owner import Owner, common_of
 from .records import Records
+from .whole import Whole
 
 # The defaults of PyTorch's SGD, Adagrad and SparseAdam, and of FBGEMM.
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -74,7 +75,8 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
         return common_of(self.collection).whole.group
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "collection": self.collection, "rows": self._rows()}
+        rows = self._rows(Whole(self._group))  # With a group, the collection will refuse.
+        return {**super().__getstate__(), "collection": self.collection, "rows": rows}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
@@ -111,7 +113,7 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
 
     def state_dict(self) -> dict[str, Any]:
         """With a copy of every row's state, by its key, in the host's memory."""
-        rows = snapshot.packed(self._rows(), self._group)
+        rows = snapshot.packed(self._rows(common_of(self.collection).whole), self._group)
         return {**super().state_dict(), "state": {0: rows}}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -158,9 +160,9 @@ class EmbeddingOptimizer(_private.UnscalingOptimizer):
         if isinstance(rate, torch.Tensor):
             self.param_groups[0]["lr"] = rate.fill_(float(self.param_groups[0]["lr"]))
 
-    def _rows(self) -> dict[str, Any]:
+    def _rows(self, whole: Whole) -> dict[str, Any]:
         self._check_current()
-        return snapshot.state_of(self._group.settled())
+        return snapshot.state_of(whole)
 
     def _check_current(self) -> None:
         if common_of(self.collection).optimizer() is not self:

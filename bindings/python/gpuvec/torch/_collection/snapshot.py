@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The tensors of a state_dict, for the rows and for the optimizer. Both are stored formats.
 
-The keys are sorted, so that equal tables give equal tensors. One rank's tensors are packed in a tuple
-under that rank's name. torch.distributed.checkpoint then keeps every rank's, and loads any size.
+They have the rows of all ranks, so any one rank's is enough to resume from. The keys are sorted, so
+that equal tables give equal tensors.
 """
 
 from __future__ import annotations
@@ -14,58 +14,76 @@ import torch
 
 from ..._core._dictionary import Dictionary
 from ..._core._library import size
-from .group import Alone
+from .. import _private
+from .group import Alone, Group
 from .tables import Column, Tables
+from .whole import Whole
 
 VERSION = 1
 NAMES = ("version", "keys", "vectors", "changed", "steps", "seed", "scale")
-PART = "part_of_"
+OF_GROUP = "_of_group_"
+_COLUMNS = ("keys", "vectors", "changed", "values")  # They have an entry for each row.
 
 
-def rows_of(tables: Tables) -> dict[str, torch.Tensor]:
-    keys, progress = tables.sorted_keys(), tables.progress
+def rows_of(whole: Whole) -> dict[str, torch.Tensor]:
+    keys, vectors, changed = whole.sorted_rows("state_dict()", Column.VECTORS, Column.CHANGED)
+    progress = whole.group.tables.progress
     return {
         "version": torch.tensor(VERSION, device="cpu"),
         "keys": keys,
-        "vectors": tables.read(Column.VECTORS, keys),
-        "changed": tables.read(Column.CHANGED, keys),
+        "vectors": vectors,
+        "changed": changed,
         "steps": torch.tensor(progress.steps, device="cpu"),
         "seed": torch.tensor((progress.seed + 2**63) % 2**64 - 2**63, device="cpu"),
         "scale": torch.tensor(progress.scale, dtype=torch.float64, device="cpu"),
     }
 
 
-def state_of(tables: Tables) -> dict[str, Any]:
-    """Before the first step all state is zero, so it is left out."""
-    steps = tables.progress.optimizer_steps
-    state = {"version": VERSION, "step": steps}
-    if not steps or Column.STATE not in tables.columns(tables.kind):
+def state_of(whole: Whole) -> dict[str, Any]:
+    """Before the first step all state is zero, so it lists no row."""
+    tables = whole.group.settled()
+    state = {"version": VERSION, "step": tables.progress.optimizer_steps}
+    if Column.STATE not in tables.columns(tables.kind):
         return state
-    keys = tables.sorted_keys()
-    return {**state, "keys": keys, "values": tables.read(Column.STATE, keys)}
+    if state["step"]:
+        keys, values = whole.sorted_rows("the optimizer's state_dict()", Column.STATE)
+    else:
+        keys = torch.empty(0, 2, dtype=torch.int64, device="cpu")
+        values = tables.empty(Column.STATE, 0)
+    return {**state, "keys": keys, "values": values}
+
+
+def _suffix(group: Alone) -> str:
+    """Keeps the groups of one job apart, since a checkpoint takes equal names for equal tensors."""
+    return f"{OF_GROUP}{group.members[0]}" if group.members else ""
 
 
 def packed(state: dict[str, Any], group: Alone) -> dict[str, Any]:
-    return {PART + group.label: tuple(state.items())} if group.label else state
+    if not isinstance(group, Group):
+        return state
+    return {
+        name + _suffix(group): value.as_subclass(_private.AnySize) if name in _COLUMNS else value
+        for name, value in state.items()
+    }
 
 
 def unpacked(saved: Mapping[str, Any], group: Alone) -> Mapping[str, Any]:
-    """This rank's part, or what one process has saved."""
-    parts = [name for name in saved if name.startswith(PART)]
-    if parts and f"{PART}{group.label}" not in parts:
+    """This group's tensors, or those of a whole job."""
+    suffix, marked = _suffix(group), [name for name in saved if OF_GROUP in name]
+    own = {name.removesuffix(suffix): saved[name] for name in marked if name.endswith(suffix)}
+    if marked and not (suffix and own):
         raise ValueError(
-            f"it is the {parts[0]}, and these tables are {group.label or 'those of one process'}; "
-            "save() and load() work for any number of ranks"
+            f"{marked[0]} belongs to another group of ranks; save() and load() can move tables "
+            "between groups"
         )
-    return dict(saved[f"{PART}{group.label}"]) if parts else saved
+    return own or saved
 
 
 def own_rows(state: Mapping[str, Any], group: Alone) -> Mapping[str, Any]:
     """Leaves out the rows that other ranks own."""
     if "keys" not in state or (mask := group.owns(state["keys"])) is None or mask.all():
         return state
-    columns = {"keys", "vectors", "changed", "values"} & set(state)
-    return {**state, **{name: state[name][mask] for name in columns}}
+    return {name: value[mask] if name in _COLUMNS else value for name, value in state.items()}
 
 
 def check_version(version: Any) -> None:
@@ -134,7 +152,7 @@ def load_rows(tables: Tables, rows: Mapping[str, torch.Tensor]) -> None:
 
 
 def load_state(tables: Tables, state: Mapping[str, Any]) -> None:
-    if "keys" in state:
+    if len(state.get("keys", ())):
         others = _others(tables, state["keys"])
         tables.write(Column.STATE, state["keys"], state["values"])
         for part in tables.parts(Column.STATE, others):

@@ -13,8 +13,13 @@ from .group import Alone, Group
 from .tables import Batch, Column, key_order
 
 
+def _floats(column: torch.Tensor) -> torch.Tensor:
+    """The same bits, as rows of the type that travels."""
+    return (column if column.dim() == 2 else column[:, None]).view(torch.float32)
+
+
 class Whole:
-    """In one process. A negative table or limit stands for all tables, or for no limit."""
+    """In one process. A negative limit stands for no limit."""
 
     def __init__(self, group: Alone) -> None:
         self.group = group
@@ -40,13 +45,16 @@ class Whole:
         keys = self.group.tables.keys(table, since)
         return keys, self.group.tables.read(Column.VECTORS, keys)
 
-    def sorted_rows(self, spare: int) -> tuple[torch.Tensor, torch.Tensor]:
-        """The vectors are followed by that many rows of zeros."""
+    def sorted_rows(self, call: str, *columns: Column, spare: int = 0) -> list[torch.Tensor]:
+        """The keys, and then each column, which ends in `spare` rows of zeros."""
         tables = self.group.tables
         keys = tables.sorted_keys()
-        vectors = tables.empty(Column.VECTORS, len(keys) + spare)
-        vectors[len(keys) :] = 0
-        return keys, tables.read(Column.VECTORS, keys, into=vectors)
+        return [keys, *(tables.read(c, keys, self._room(c, len(keys), spare)) for c in columns)]
+
+    def _room(self, column: Column, count: int, spare: int) -> torch.Tensor:
+        values = self.group.tables.empty(column, count + spare)
+        values[count:] = 0
+        return values
 
     def write(self, keys: torch.Tensor, vectors: torch.Tensor) -> None:
         self.group.tables.write(Column.VECTORS, keys, vectors)
@@ -88,14 +96,24 @@ class Spread(Whole):
     def rows(self, table: int, since: int) -> tuple[torch.Tensor, torch.Tensor]:
         with self.group.guard():
             own = super().rows(table, since)
-        call = "frozen()" if table < 0 else f"read({table}, since={since})"
-        return self._collect(call, *own, only_own=False)
+        return self._collect(f"read({table}, since={since})", *own, only_own=False)
 
-    def sorted_rows(self, spare: int) -> tuple[torch.Tensor, torch.Tensor]:
-        keys, vectors = self.rows(-1, 0)
-        order, padded = key_order(keys), vectors.new_zeros(len(keys) + spare, vectors.shape[1])
-        torch.index_select(vectors, 0, order, out=padded[: len(keys)])
-        return keys[order], padded
+    def sorted_rows(self, call: str, *columns: Column, spare: int = 0) -> list[torch.Tensor]:
+        group, tables = self.group, self.group.tables
+        with group.guard():
+            own = tables.keys()
+        keys, _ = self._collect(call, own, torch.empty(len(own), 0), only_own=False)
+        with group.guard():
+            order = key_order(keys)
+            places, found = order.argsort(), [keys[order]]
+        for column in columns:
+            with group.guard():
+                values, first = _floats(tables.read(column, own)), 0
+                found.append(self._room(column, len(keys), spare))
+            for _, part in group.parts(call, own, values):
+                _floats(found[-1])[places[first : first + len(part)]] = part
+                first += len(part)
+        return found
 
     def write(self, keys: torch.Tensor, vectors: torch.Tensor) -> None:
         with self.group.guard():
