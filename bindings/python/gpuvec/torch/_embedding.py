@@ -103,6 +103,7 @@ class Embedding(Portable):
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         """The rows of those ids, in their shape. In training it waits for the GPU."""
         ids = self._checked(ids)
+        self._graphs.note_lookup()
         self._ready(ids.numel() if self.training else 0)
         if self.training:
             return self._gather(self._insert(ids))

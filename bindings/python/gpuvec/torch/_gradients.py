@@ -11,6 +11,7 @@ alive, the parameter has a subclass through which those two calls learn of the o
 
 from __future__ import annotations
 
+import threading
 import weakref
 from typing import Any
 
@@ -33,6 +34,9 @@ class Graphs:
         self._lock = lock
         self._numbering = _Numbering()
         self._older: weakref.WeakValueDictionary[int, _Older] = weakref.WeakValueDictionary()
+        # One thread's counts of nodes: at its last lookup with no graph, and at the last before end().
+        self._thread: threading.Thread | None = None
+        self._latest = self._ended = 0
 
     def retire(self, parameter: torch.Tensor) -> None:
         """To be called just before the parameter's shape, type or numbering changes."""
@@ -60,7 +64,18 @@ class Graphs:
     def end(self) -> None:
         """Makes a gradient an error for all graphs that are retired: their rows are others now."""
         self._numbering.ended = True
-        self._numbering = _Numbering()
+        self._numbering, self._ended = _Numbering(), self._latest
+
+    def note_lookup(self) -> None:
+        """The first pass of a reentrant checkpoint leaves no graph, so end() reaches it by its age."""
+        if self._ended and _private.recomputes_from_before(self._ended):
+            raise RuntimeError(
+                "rows were removed or loaded between a checkpoint and its backward()"
+            )
+        if not torch.is_grad_enabled():
+            if self._thread is not threading.current_thread():
+                self._thread, self._ended = threading.current_thread(), 0
+            self._latest = _private.nodes_made()
 
     def watch(self, parameter: torch.Tensor, node: Any) -> _Receiver:
         """Gives the parameter's accumulator its hook, which lives as long as a graph ends there."""

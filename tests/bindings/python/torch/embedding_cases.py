@@ -10,6 +10,7 @@ import torch
 from gpuvec.torch import Embedding
 from support import DEVICE, on_gpu
 from torch import optim
+from torch.utils.checkpoint import checkpoint
 
 IDS = torch.tensor([-(2**63), -1, 0, 2**63 - 1, *range(1 << 40, (1 << 40) + 36)], device=DEVICE)
 OPTIMIZERS = {
@@ -240,3 +241,22 @@ def test_a_compiled_model_is_not_compiled_again():
         compiled(ids).backward()
         counts.append(len(graphs))
     assert counts[0] == counts[-1] > 0 and model[0].weight.grad.shape == (40, 4)
+
+
+@pytest.mark.parametrize("reentrant", [True, False])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_checkpoint_never_reads_the_new_row_of_an_id_that_came_back(reentrant, depth):
+    table, scale = Embedding(4, device=DEVICE), torch.ones(1, device=DEVICE, requires_grad=True)
+
+    def loss_of(scale, depth):
+        if depth:
+            return checkpoint(loss_of, scale, depth - 1, use_reentrant=reentrant)
+        return (table(IDS[:3]) * scale).square().sum()
+
+    before = loss_of(scale, depth)
+    table.keep([False, True, True])
+    after = loss_of(scale, depth)
+    with pytest.raises(RuntimeError, match="were removed"):
+        before.backward()
+    after.backward()
+    torch.testing.assert_close(table.weight.grad, 2 * table.weight)

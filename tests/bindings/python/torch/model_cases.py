@@ -89,7 +89,6 @@ class Loss:
     keys: list
     changed: bool = False
     renumbered: bool = False
-    gone: frozenset = frozenset()  # of its keys, at any time
 
 
 class Program:
@@ -140,15 +139,11 @@ class Program:
         for loss in self.losses:
             loss.renumbered |= renumbered or loss.keys != self.oracle.keys[: len(loss.keys)]
             loss.changed |= loss.renumbered or len(loss.keys) != len(self.oracle.keys)
-            loss.gone |= set(loss.keys) - set(self.oracle.keys)
         if written:
             self.checkpoints = [saved for saved in self.checkpoints if saved[0] != "shared"]
             self.losses = [loss for loss in self.losses if loss.way in ("plain", "evaluation")]
-        self.losses = [l for l in self.losses if not ("checkpoint" in l.way and self.rewritten(l))]
-
-    def rewritten(self, loss):
-        """Whether a checkpoint would read other rows now: by their numbers, or an id's new one."""
-        return loss.gone & set(self.oracle.keys) if self.is_table else loss.renumbered
+        if not self.is_table:  # A checkpoint would read the rows that have those numbers now.
+            self.losses = [l for l in self.losses if not (l.renumbered and "checkpoint" in l.way)]
 
     def perhaps_short(self, operation):
         """Sometimes each of its allocations fails in turn first, which must change nothing."""
