@@ -47,6 +47,7 @@ static struct gpuvec_options options_for(const gpuvec_embedding *e, size_t row_b
 
         options.device_bytes = stays ? SIZE_MAX : in_proportion(e, options.device_bytes, row_bytes);
         options.host_bytes = in_proportion(e, all, row_bytes);
+        options.policy.spares_framework = true; /* see plead_if_short() */
     }
     return options;
 }

@@ -36,6 +36,7 @@ static size_t expected_size(const gpuvec_embedding *e, size_t ids)
 /*
  * A framework cannot free its idle memory while a kernel waits for some, so it is asked beforehand.
  * That makes it wait for the GPU, so it is asked again only once half of what was left is gone.
+ * Tables that can spill ask only once. In the end they would take what every step needs.
  */
 static void plead_if_short(gpuvec_embedding *e, size_t ids)
 {
@@ -53,7 +54,7 @@ static void plead_if_short(gpuvec_embedding *e, size_t ids)
         return;
     gv_reclaim_from_framework(device);
     if (device->backend->free_memory(device, &left) == GPUVEC_OK)
-        e->outlook.free_at_plea = left;
+        e->outlook.free_at_plea = e->options.policy.spills ? 0 : left;
 }
 
 static gpuvec_status prepare_for_rows(gpuvec_embedding *e, struct gv_lookup *lookup,

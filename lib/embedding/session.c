@@ -46,7 +46,8 @@ static gpuvec_status run(gpuvec_embedding *e, gpuvec_stream stream)
     if (status)
         return status;
     news->size = gv_embedding_size(e);
-    e->outlook.free_at_plea = SIZE_MAX;
+    if (!e->options.policy.spills)
+        e->outlook.free_at_plea = SIZE_MAX;
     return send_control(e, true, stream);
 }
 

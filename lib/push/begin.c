@@ -89,7 +89,7 @@ static gpuvec_status begin(gpuvec *const *columns, size_t count, gpuvec_sink *si
         gv_channel_return(channel);
         return status;
     }
-    if (channel->live)
+    if (channel->live && !columns[0]->policy.spares_framework)
         gv_reclaim_ahead(channel->device);
     channel->reported = channel->reported_mismatches = channel->troubles = 0;
     gv_channel_open_limit(channel);

@@ -94,7 +94,7 @@ gpuvec_status gpuvec_push_sync(gpuvec *v, size_t *refused, gpuvec_stream stream)
         status = fetch_counters(v->channel, stream);
     if (status)
         return status;
-    if (v->channel->live)
+    if (v->channel->live && !v->policy.spares_framework)
         gv_reclaim_ahead(v->device);
     gv_grower_unwatch(v->channel);
     status = catch_up(v->channel, refused, stream);

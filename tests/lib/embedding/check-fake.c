@@ -65,6 +65,31 @@ START_TEST(the_framework_is_asked_for_memory_once_when_the_card_runs_short)
 }
 END_TEST
 
+START_TEST(tables_that_can_spill_never_ask_again)
+{
+    struct sample sample = counting_sample(0, 9000, 1024);
+    gpuvec *hog = new_mapped(1);
+    gpuvec_options *options;
+    gpuvec_embedding *e;
+
+    OK(gpuvec_options_create(&options));
+    OK(gpuvec_options_set_spill(options, SIZE_MAX, GV_GIB));
+    OK(gpuvec_embedding_create(&e, device(), 1024, options));
+    gpuvec_private_on_shortage(count_plea);
+    for (size_t left = 40; left >= 10; left /= 4) {
+        OK(gpuvec_reserve(hog, gpuvec_bytes_held(hog) + free_memory() - left * GV_MIB, NULL));
+        e->outlook.next_look = 0;
+        OK(insert_sample(e, &sample, NULL));
+        OK(gpuvec_embedding_evict(e, 0, 0, NULL));
+        EQUAL(pleas, 1);
+    }
+    destroy(hog);
+    destroy_sample(&sample);
+    gpuvec_options_destroy(options);
+    OK(gpuvec_embedding_destroy(e, NULL));
+}
+END_TEST
+
 START_TEST(only_lookups_and_steps_can_be_captured)
 {
     gpuvec_embedding *e = new_tables(8, GPUVEC_OPTIMIZER_SGD, 0);
@@ -95,6 +120,7 @@ int main(void)
     unsetenv("CUDA_VISIBLE_DEVICES"); /* It speaks of the machine's real GPUs. */
     ADD_TESTS("host", "", training_does_not_wait_while_the_index_widens,
               the_framework_is_asked_for_memory_once_when_the_card_runs_short,
+              tables_that_can_spill_never_ask_again,
               only_lookups_and_steps_can_be_captured);
     add_table_threads();
     add_table_host_faults();

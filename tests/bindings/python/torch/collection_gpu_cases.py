@@ -288,8 +288,9 @@ def test_full_card_spills():
     optimizer, last = tables.optimizer("sgd", lr=1), counting((40 << 16) - 9, 9)
     expected = first_values(tables, last)
     hog = leave_free(1024 * MIB)
-    train_new_ids(tables, optimizer, 40)
-    assert len(tables) == 40 << 16
+    for step in range(40):
+        train(tables, optimizer, counting(step << 16, 1 << 16))
+        assert len(tables) == (step + 1) << 16
     assert torch.equal(tables(last), expected - 1)
     del hog
 

@@ -21,6 +21,8 @@ from .owner import Owner, common_of
 from .tables import POOLINGS, TYPES, Batch, Column, Progress, Tables
 from .whole import Spread, Whole
 
+_NEARLY_FULL = 16  # less than this part of the card is free
+
 
 def _check_ranks(owner: Owner) -> None:
     if _ranks.rank_among_several() is not None and not isinstance(common_of(owner).whole, Spread):
@@ -240,6 +242,7 @@ class EmbeddingCollection(Owner):
         with self._group.guard():
             keys = self._keys(table, ids)
         self._common.whole.remove(keys)
+        self._make_way()
 
     def evict(self, *, idle: int | None = None, keep: int | None = None) -> None:
         """Removes the rows that the last `idle` steps did not train, and all but the `keep` most recent.
@@ -251,6 +254,14 @@ class EmbeddingCollection(Owner):
                 raise TypeError("evict() needs idle= or keep=")
             limits = [-1 if limit is None else size(limit) for limit in (idle, keep)]
         self._common.whole.evict(*limits)
+        self._make_way()
+
+    def _make_way(self) -> None:
+        """Tables that fill the card have taken PyTorch's idle memory, which the next step needs."""
+        if self.anchor.is_cuda:
+            free, total = torch.cuda.mem_get_info(self.anchor.device)
+            if free < total // _NEARLY_FULL:
+                self.shrink_to_fit()
 
     def shrink_to_fit(self) -> None:
         """Gives back the memory that the rows do not need. Captured graphs stay valid."""
