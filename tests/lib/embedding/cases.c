@@ -174,6 +174,6 @@ void add_table_cases(void)
     ADD_TESTS("limits", "live", ids_past_the_maximum_are_counted_and_fit_after_an_eviction,
               a_step_with_wrong_offsets_in_one_batch_changes_nothing);
     ADD_TESTS("parts", "", more_keys_than_a_stage_holds_are_written_listed_and_evicted);
-    ADD_TESTS("arguments", "", wrong_batches_and_settings_are_refused,
+    ADD_TESTS("arguments", "native", wrong_batches_and_settings_are_refused,
               other_wrong_arguments_are_refused);
 }
