@@ -154,8 +154,7 @@ __device__ inline bool take_link(const gpuvec_sink &sink, const search_end &endi
 
 // Returns 1 + the key's row, or 0 for a refusal, which it has counted.
 //
-// The lanes that began a search together meet again after it, so that they claim their rows with
-// one atomic. Those atomics all go to one address, and their number decides the speed.
+// The lanes must not synchronize here. Some may be waiting for a link that another has taken.
 template <class KeyType, class StartType>
 __device__ inline unsigned find_or_add(const gpuvec_dict_sink &sink, const KeyType &given_key,
                                        StartType &start_row)
@@ -165,19 +164,14 @@ __device__ inline unsigned find_or_add(const gpuvec_dict_sink &sink, const KeyTy
     const word64 key_hash = wanted.hashed_with(sink.hash_seed);
 
     for (bool overrun = false;;) {
-        const unsigned together = __activemask();
-        search_end ending =
+        const search_end ending =
             search_for(sink, wanted, key_hash, gpuvec_hash_home(key_hash, pair_count));
 
-        if (__all_sync(together, links_to_row(ending.link_value)))
+        if (links_to_row(ending.link_value))
             return ending.link_value;
-        const bool is_taken = take_link(sink.key_sink, ending);
-        __syncwarp(together);
-        if (is_taken)
-            ending.link_value = make_row(sink, take_one_in_warp(sink.key_sink), ending, given_key,
-                                         key_hash, start_row);
-        if (is_taken || links_to_row(ending.link_value))
-            return ending.link_value;
+        if (take_link(sink.key_sink, ending))
+            return make_row(sink, take_one_in_warp(sink.key_sink), ending, given_key, key_hash,
+                            start_row);
         // A key is refused only if it is still missing after the dictionary was seen to be full.
         if (ending.link_value == 0 && overrun)
             break;
