@@ -23,15 +23,14 @@ extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_find_rows(gv_lookup_
 
 // A team calls it.
 __device__ inline void start_row(const gv_columns &columns, const gv_setup &setup, uint64_t step,
-                                 uint64_t row, const Lane &lane)
+                                 uint64_t row, uint64_t hash, const Lane &lane)
 {
     const unsigned pitch = columns.pitch, state_pitch = gv_state_pitch(setup.optimizer, pitch);
     float *state = setup.state;
 
     if (!lane.filled)
         return;
-    lane.in(columns.vectors, row, pitch) =
-        first_quad(setup.seed, setup.scale, columns.keys[row], lane);
+    lane.in(columns.vectors, row, pitch) = first_quad(hash, setup.scale, lane);
 #pragma unroll 1
     for (unsigned part = 0; part + pitch <= state_pitch; part += pitch)
         lane.in(state + part, row, state_pitch) = {};
@@ -47,29 +46,36 @@ extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_start_rows(gv_start_
     const uint64_t row = a.first + uint64_t{blockIdx.x} * a.teams.in_block + lane.team;
 
     if (row < a.end)
-        start_row(a.columns, a.setup, a.step, row, lane);
+        start_row(a.columns, a.setup, a.step, row, gv_row_hash(a.setup.seed, a.columns.keys[row]),
+                  lane);
 }
 
-// Numbers that a block's threads collect, in any order.
-struct Collected {
+// Items that a block's threads collect, in any order.
+template <class Item> struct Collected {
     unsigned count;
-    unsigned numbers[GV_IDS_FOR_ADDER * GV_THREADS];
+    Item items[GV_IDS_FOR_ADDER * GV_THREADS];
 
-    __device__ void add(unsigned number)
+    __device__ void add(Item item)
     {
-        numbers[atomicAdd(&count, 1U)] = number;
+        items[atomicAdd(&count, 1U)] = item;
     }
 };
 
-__device__ inline void add_row(const gv_lookup_arguments &a, unsigned position, Collected &added)
+struct NewRow {
+    uint64_t row;
+    uint64_t hash;
+};
+
+__device__ inline void add_row(const gv_lookup_arguments &a, unsigned position,
+                               Collected<NewRow> &added)
 {
-    const gv_bags &bags = a.lookup.bags;
+    const gpuvec_embedding_key key = key_of(a.lookup.bags, position);
     const gv_setup &setup = a.control->setup;
+    const uint64_t hash = gv_row_hash(setup.seed, key);
     size_t row = GPUVEC_REFUSED;
 
     if (setup.pushing)
-        row = gpuvec_insert(setup.sink, key_of(bags, position),
-                            [&](size_t fresh) { added.add(fresh); });
+        row = gpuvec_insert(setup.sink, key, [&](size_t fresh) { added.add({fresh, hash}); });
     if (row == GPUVEC_REFUSED)
         atomicAdd(&a.control->mishaps.refused_ids, 1ULL);
     else
@@ -79,7 +85,8 @@ __device__ inline void add_row(const gv_lookup_arguments &a, unsigned position, 
 // Few ids are new, as a rule, so a block first collects them, and then fills its warps with them.
 extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_add_rows(gv_lookup_arguments a)
 {
-    __shared__ Collected missing, added;
+    __shared__ Collected<unsigned> missing;
+    __shared__ Collected<NewRow> added;
     const unsigned first = blockIdx.x * GV_IDS_FOR_ADDER * GV_THREADS + threadIdx.x;
     const unsigned teams = GV_THREADS / a.teams.lanes;
     const Lane lane(a.teams, a.columns.dim);
@@ -98,12 +105,12 @@ extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_add_rows(gv_lookup_a
     }
     __syncthreads();
     for (unsigned i = threadIdx.x; i < missing.count; i += GV_THREADS)
-        add_row(a, missing.numbers[i], added);
+        add_row(a, missing.items[i], added);
     __syncthreads();
     const gv_setup setup = a.control->setup;
     const uint64_t step = a.control->steps.in_all + 1;
     for (unsigned i = lane.team; i < added.count && lane.team < teams; i += teams)
-        start_row(a.columns, setup, step, added.numbers[i], lane);
+        start_row(a.columns, setup, step, added.items[i].row, added.items[i].hash, lane);
 }
 
 // One thread tells the host how the lookup went.
@@ -129,9 +136,9 @@ __device__ inline void tell_news(const gv_lookup_arguments &a)
 // hears of it, all other rows still train as they should.
 __device__ inline Quad stand_in(const gv_lookup_arguments &a, unsigned position, const Lane &lane)
 {
-    const gv_bags &bags = a.lookup.bags;
+    const gv_setup &setup = a.control->setup;
 
-    return first_quad(a.control->setup.seed, a.control->setup.scale, key_of(bags, position), lane);
+    return first_quad(gv_row_hash(setup.seed, key_of(a.lookup.bags, position)), setup.scale, lane);
 }
 
 // Reads the vectors of up to GV_AHEAD ids that lie `stride` apart. Returns whether any was refused.

@@ -61,8 +61,11 @@ __device__ inline float sum_in_team(float sum, gv_teams teams)
     unsigned width = min(teams.lanes, warp_lanes);
     unsigned peers = whole_warp >> (warp_lanes - width) << (threadIdx.x % warp_lanes & -width);
 
-    for (int step = static_cast<int>(width) / 2; step; step /= 2)
-        sum += __shfl_xor_sync(peers, sum, step);
+#pragma unroll
+    for (int step = warp_lanes / 2; step; step /= 2) {
+        if (static_cast<unsigned>(step) < width)
+            sum += __shfl_xor_sync(peers, sum, step);
+    }
     if (teams.lanes <= warp_lanes)
         return sum;
     __syncthreads();
@@ -156,9 +159,8 @@ struct Outside {
 };
 
 // The numbers past the vector's end are zeros.
-__device__ inline Quad first_quad(uint64_t seed, float scale, gpuvec_embedding_key key, Lane lane)
+__device__ inline Quad first_quad(uint64_t hash, float scale, Lane lane)
 {
-    uint64_t hash = gv_row_hash(seed, key);
     Quad quad;
 
 #pragma unroll

@@ -19,21 +19,45 @@ __device__ inline void prefetch(const void *address)
     asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
-// What becomes of a row's whole gradient: an update, a part of the norm, or a sum for the caller.
+// What becomes of a row's whole gradient: an optimizer's update, a sum for the caller, or a part of
+// the norm. A loop that is compiled for one of them needs far fewer instructions and registers.
+enum class Aim {
+    sgd = GPUVEC_OPTIMIZER_SGD,
+    adagrad = GPUVEC_OPTIMIZER_ADAGRAD,
+    rowwise_adagrad = GPUVEC_OPTIMIZER_ROWWISE_ADAGRAD,
+    adam = GPUVEC_OPTIMIZER_ADAM,
+    sums,
+    squares
+};
+
+__device__ inline Aim aim_of(const gv_chunk_arguments &a)
+{
+    return a.squares ? Aim::squares
+           : a.sums  ? Aim::sums
+                     : static_cast<Aim>(a.verdict->rule.optimizer);
+}
+
+__device__ inline bool has_work(const gv_chunk_arguments &a)
+{
+    return a.squares || a.sums || a.verdict->goes_ahead;
+}
+
+// What is read of a row before its gradient is known.
+struct Fetched {
+    Quad values;
+    float row_sum; // row-wise Adagrad's, in the first lane alone, because that writes it next
+};
+
 struct Finisher {
     const gv_chunk_arguments &a;
+    const Aim aim;
     const Lane lane;
     const gv_rule rule;
     float squares = 0;
 
-    __device__ explicit Finisher(const gv_chunk_arguments &arguments)
-        : a(arguments), lane(a.teams, a.columns.dim), rule(a.verdict->rule)
+    __device__ Finisher(const gv_chunk_arguments &arguments, Aim its_aim)
+        : a(arguments), aim(its_aim), lane(a.teams, a.columns.dim), rule(a.verdict->rule)
     {
-    }
-
-    __device__ bool has_work() const
-    {
-        return a.squares || a.sums || a.verdict->goes_ahead;
     }
 
     __device__ Quad &in(float *partial_sums, unsigned index) const
@@ -67,64 +91,60 @@ struct Finisher {
         kept_second = second;
     }
 
-    // Only the first lane reads the row's sum, because it writes it next.
-    __device__ float rowwise_rate(unsigned row, const Quad &gradient) const
+    __device__ float rowwise_rate(unsigned row, float earlier, const Quad &gradient) const
     {
-        float earlier = lane.place == 0 ? rule.state[row] : 0, sum = 0;
-        float rate = gv_adagrad_rate(
-            &rule, &sum,
-            sum_in_team(earlier + gradient.squares() / static_cast<float>(a.columns.dim), a.teams));
+        const float share = 1 / static_cast<float>(a.columns.dim);
+        float sum = 0, rate = gv_adagrad_rate(
+                           &rule, &sum, sum_in_team(earlier + gradient.squares() * share, a.teams));
 
         if (lane.place == 0)
             rule.state[row] = sum;
         return rate;
     }
 
-    // Returns the row's values, and has its state brought to the cache, well before finish().
-    __device__ Quad fetch(unsigned row) const
+    // It also has a large state brought to the cache, well before finish().
+    __device__ Fetched fetch(unsigned row) const
     {
         const unsigned pitch = a.columns.pitch;
 
-        if (a.squares || a.sums || !lane.filled)
+        if (aim >= Aim::sums || !lane.filled)
             return {};
-        if (rule.optimizer == GPUVEC_OPTIMIZER_ADAM) {
+        if (aim == Aim::adam) {
             prefetch(&lane.in(rule.state, row, 2 * pitch));
             prefetch(&lane.in(rule.state + pitch, row, 2 * pitch));
-        } else if (rule.optimizer == GPUVEC_OPTIMIZER_ADAGRAD) {
+        } else if (aim == Aim::adagrad) {
             prefetch(&in(rule.state, row));
-        } else if (rule.optimizer == GPUVEC_OPTIMIZER_ROWWISE_ADAGRAD) {
-            prefetch(rule.state + row);
         }
-        return in(a.columns.vectors, row);
+        return {in(a.columns.vectors, row),
+                aim == Aim::rowwise_adagrad && lane.place == 0 ? rule.state[row] : 0};
     }
 
     // The whole team calls it.
-    __device__ void finish(unsigned row, Quad values, const Quad &sum)
+    __device__ void finish(unsigned row, Fetched old, const Quad &sum)
     {
-        if (a.squares) {
+        if (aim == Aim::squares) {
             squares += sum.squares();
             return;
         }
-        if (a.sums) {
+        if (aim == Aim::sums) {
             if (lane.filled)
                 Outside{GPUVEC_F32, a.whole_sums}.write(a.sums, uint64_t{row} * a.columns.dim, lane,
                                                         sum.times(a.factor));
             return;
         }
         const Quad gradient = sum.times(rule.clip);
-        float rate = rule.rate;
+        const float rate =
+            aim == Aim::rowwise_adagrad ? rowwise_rate(row, old.row_sum, gradient) : rule.rate;
 
-        if (rule.optimizer == GPUVEC_OPTIMIZER_ROWWISE_ADAGRAD)
-            rate = rowwise_rate(row, gradient);
         if (!lane.filled)
             return;
-        if (rule.optimizer == GPUVEC_OPTIMIZER_ADAM)
-            adam(row, values, gradient);
-        else if (rule.optimizer == GPUVEC_OPTIMIZER_ADAGRAD)
-            adagrad(row, values, gradient);
+        if (aim == Aim::adam)
+            adam(row, old.values, gradient);
+        else if (aim == Aim::adagrad)
+            adagrad(row, old.values, gradient);
         else
-            values.add(gradient, -rate);
-        in(a.columns.vectors, row) = values;
+            old.values.add(gradient, -rate);
+        in(a.columns.vectors, row) = old.values;
         if (lane.place == 0)
             a.columns.changed[row] = rule.step;
     }
@@ -132,7 +152,7 @@ struct Finisher {
     // The whole block calls it.
     __device__ void leave_squares() const
     {
-        if (!a.squares)
+        if (aim != Aim::squares)
             return;
         float sum = sum_in_team(squares, {warp_lanes, 1});
 
@@ -141,40 +161,42 @@ struct Finisher {
     }
 };
 
+constexpr unsigned terms_ahead = 2; // that a team reads at once
+
 // `terms` has one more at each end, which belong to the neighbouring chunks.
-__device__ inline void sum_chunk(Finisher &finisher, unsigned chunk, const gv_term *terms)
+__device__ __forceinline__ void sum_chunk(Finisher &finisher, Outside outside, unsigned chunk,
+                                          const gv_term *terms)
 {
     const gv_chunk_arguments &a = finisher.a;
     const Lane &lane = finisher.lane;
-    const Outside outside{a.type, a.whole_quads};
     const gv_term *end = terms + a.chunk_size;
     const unsigned head_row = terms[-1].row == terms[0].row ? terms[0].row : GV_NO_ROW;
     const unsigned open_row = end[-1].row == end[0].row ? end[0].row : GV_NO_ROW;
     Quad sum = {};
 
 #pragma unroll 1
-    for (; terms < end; terms += GV_AHEAD) {
-        uint4 read[GV_AHEAD] = {};
-        Quad values[GV_AHEAD] = {};
+    for (; terms < end; terms += terms_ahead) {
+        uint4 read[terms_ahead] = {};
+        Fetched old[terms_ahead] = {};
 
 #pragma unroll
-        for (unsigned i = 0; i < GV_AHEAD; i++) {
+        for (unsigned i = 0; i < terms_ahead; i++) {
             if (terms[i].row == GV_NO_ROW)
                 continue;
             if (lane.filled)
                 read[i] = outside.read(terms[i].values, lane, a.read_once);
             if (terms[i].row != terms[i + 1].row && terms[i].row != head_row)
-                values[i] = finisher.fetch(terms[i].row);
+                old[i] = finisher.fetch(terms[i].row);
         }
 #pragma unroll
-        for (unsigned i = 0; i < GV_AHEAD; i++) {
+        for (unsigned i = 0; i < terms_ahead; i++) {
             const unsigned row = terms[i].row;
 
             sum.add(outside.convert(read[i]), terms[i].weight);
             if (row == terms[i + 1].row || row == GV_NO_ROW)
                 continue;
             if (row != head_row)
-                finisher.finish(row, values[i], sum);
+                finisher.finish(row, old[i], sum);
             else if (lane.filled)
                 finisher.in(a.heads, chunk) = sum;
             sum = {};
@@ -190,24 +212,49 @@ __device__ inline void sum_chunk(Finisher &finisher, unsigned chunk, const gv_te
     }
 }
 
-extern "C" __global__ void __launch_bounds__(GV_THREADS, 3) gv_sum_chunks(gv_chunk_arguments a)
+template <Aim Chosen>
+__device__ __forceinline__ void sum_in_block(const gv_chunk_arguments &a, const gv_term *terms)
+{
+    Finisher finisher(a, Chosen);
+    const unsigned team = finisher.lane.team, chunk = blockIdx.x * a.teams.in_block + team;
+
+    terms += size_t{team} * a.chunk_size;
+    if (chunk < a.chunks && a.type == GPUVEC_F32 && a.whole_quads)
+        sum_chunk(finisher, {GPUVEC_F32, true}, chunk, terms);
+    else if (chunk < a.chunks)
+        sum_chunk(finisher, {a.type, a.whole_quads}, chunk, terms);
+    finisher.leave_squares();
+}
+
+extern "C" __global__ void __launch_bounds__(GV_THREADS, 4) gv_sum_chunks(gv_chunk_arguments a)
 {
     __shared__ gv_term terms[GV_MOST_TERMS_IN_BLOCK + 2];
     const unsigned in_block = a.teams.in_block * a.chunk_size;
-    Finisher finisher(a);
-    const unsigned team = finisher.lane.team, chunk = blockIdx.x * a.teams.in_block + team;
+    const bool works = has_work(a);
+    const Aim aim = aim_of(a);
 
-    if (!finisher.has_work())
-        return;
     for (unsigned i = threadIdx.x; i < in_block + 2; i += blockDim.x) {
         unsigned sorted = blockIdx.x * in_block + i - 1; // before the first, it wraps
 
         terms[i] = sorted < a.count ? a.terms[a.order[sorted].position] : gv_term{GV_NO_ROW};
     }
     __syncthreads();
-    if (chunk < a.chunks)
-        sum_chunk(finisher, chunk, terms + 1 + size_t{team} * a.chunk_size);
-    finisher.leave_squares();
+    if (!works)
+        return;
+    switch (aim) {
+    case Aim::sgd:
+        return sum_in_block<Aim::sgd>(a, terms + 1);
+    case Aim::adagrad:
+        return sum_in_block<Aim::adagrad>(a, terms + 1);
+    case Aim::rowwise_adagrad:
+        return sum_in_block<Aim::rowwise_adagrad>(a, terms + 1);
+    case Aim::adam:
+        return sum_in_block<Aim::adam>(a, terms + 1);
+    case Aim::sums:
+        return sum_in_block<Aim::sums>(a, terms + 1);
+    case Aim::squares:
+        return sum_in_block<Aim::squares>(a, terms + 1);
+    }
 }
 
 __device__ inline void add_partial_sums(const Finisher &finisher, float *partial_sums,
@@ -230,12 +277,12 @@ __device__ inline void add_partial_sums(const Finisher &finisher, float *partial
 
 extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_fold_chunks(gv_chunk_arguments a)
 {
-    const Finisher finisher(a);
+    const Finisher finisher(a, Aim::sums);
     const unsigned fold = blockIdx.x * a.teams.in_block + finisher.lane.team,
                    first = fold * GV_FOLD;
     Quad sum = {};
 
-    if (fold >= a.chunks / GV_FOLD || !finisher.lane.filled || !finisher.has_work() ||
+    if (fold >= a.chunks / GV_FOLD || !finisher.lane.filled || !has_work(a) ||
         a.head_rows[first] == GV_NO_ROW || a.head_rows[first] != a.head_rows[first + GV_FOLD - 1])
         return;
     add_partial_sums(finisher, a.heads, first, first + GV_FOLD, sum);
@@ -244,23 +291,24 @@ extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_fold_chunks(gv_chunk
 
 extern "C" __global__ void __launch_bounds__(GV_THREADS) gv_join_chunks(gv_chunk_arguments a)
 {
-    Finisher finisher(a);
+    Finisher finisher(a, aim_of(a));
     const unsigned chunk = blockIdx.x * a.teams.in_block + finisher.lane.team;
-    const unsigned row = chunk < a.chunks && finisher.has_work() ? a.tail_rows[chunk] : GV_NO_ROW;
-    Quad values = {}, sum = {};
+    const unsigned row = chunk < a.chunks && has_work(a) ? a.tail_rows[chunk] : GV_NO_ROW;
+    Fetched old = {};
+    Quad sum = {};
 
     if (row != GV_NO_ROW && finisher.lane.filled) {
         const unsigned end = a.head_ends[a.order[size_t{chunk + 1} * a.chunk_size].key];
         const unsigned first_fold = chunk / GV_FOLD + 1;
         const unsigned end_of_folds = max(end / GV_FOLD, first_fold);
 
-        values = finisher.fetch(row);
+        old = finisher.fetch(row);
         sum = finisher.in(a.tails, chunk);
         add_partial_sums(finisher, a.heads, chunk + 1, min(first_fold * GV_FOLD, end), sum);
         add_partial_sums(finisher, a.folds, first_fold, end_of_folds, sum);
         add_partial_sums(finisher, a.heads, end_of_folds * GV_FOLD, end, sum);
     }
     if (row != GV_NO_ROW)
-        finisher.finish(row, values, sum);
+        finisher.finish(row, old, sum);
     finisher.leave_squares();
 }
