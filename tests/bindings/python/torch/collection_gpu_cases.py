@@ -236,8 +236,10 @@ def test_many_rows_pass_through_the_stage_in_parts():
 
 
 def leave_free(bytes_left):
+    """In several blocks, because PyTorch cannot give back one that has a tensor in it."""
     torch.cuda.empty_cache()
-    return torch.empty(torch.cuda.mem_get_info()[0] - bytes_left, dtype=torch.uint8, device=DEVICE)
+    each = (torch.cuda.mem_get_info()[0] - bytes_left) // (16 * MIB) * 2 * MIB
+    return [torch.empty(each, dtype=torch.uint8, device=DEVICE) for _ in range(8)]
 
 
 def train_new_ids(tables, optimizer, steps):
