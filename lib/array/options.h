@@ -18,7 +18,7 @@ struct gv_policy {
     size_t max_size; /* 0: as many as there is memory for */
     bool spills;
     bool spares_framework; /* a push does not ask for the framework's memory ahead of its need */
-    double factor; /* 0 unless the caller has chosen one */
+    double factor;         /* 0 unless the caller has chosen one */
     double threshold;
     unsigned push_timeout_ms;
 };

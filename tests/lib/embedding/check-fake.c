@@ -120,8 +120,7 @@ int main(void)
     unsetenv("CUDA_VISIBLE_DEVICES"); /* It speaks of the machine's real GPUs. */
     ADD_TESTS("host", "", training_does_not_wait_while_the_index_widens,
               the_framework_is_asked_for_memory_once_when_the_card_runs_short,
-              tables_that_can_spill_never_ask_again,
-              only_lookups_and_steps_can_be_captured);
+              tables_that_can_spill_never_ask_again, only_lookups_and_steps_can_be_captured);
     add_table_threads();
     add_table_host_faults();
     tcase_add_loop_test(ADD_TESTS("driver-faults", "", NULL), every_driver_call_may_fail, 0, 5);
