@@ -26,8 +26,8 @@ enum class Aim {
     adagrad = GPUVEC_OPTIMIZER_ADAGRAD,
     rowwise_adagrad = GPUVEC_OPTIMIZER_ROWWISE_ADAGRAD,
     adam = GPUVEC_OPTIMIZER_ADAM,
-    sums,
-    squares
+    sums = adam + 1,
+    squares = adam + 2
 };
 
 __device__ inline Aim aim_of(const gv_chunk_arguments &a)
