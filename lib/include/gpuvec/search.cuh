@@ -154,7 +154,8 @@ __device__ inline bool take_link(const gpuvec_sink &sink, const search_end &endi
 
 // Returns 1 + the key's row, or 0 for a refusal, which it has counted.
 //
-// The lanes must not synchronize here. Some may be waiting for a link that another has taken.
+// The lanes do not synchronize here. A vote would slow known keys down, and without the guard of
+// lanes_with_sink(), a lane that has taken a link could wait for one that waits for the link.
 template <class KeyType, class StartType>
 __device__ inline unsigned find_or_add(const gpuvec_dict_sink &sink, const KeyType &given_key,
                                        StartType &start_row)
