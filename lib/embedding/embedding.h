@@ -33,7 +33,7 @@ enum {
 struct gv_outlook {
     uint64_t ticket;
     long long next_look; /* when it may ask again how much memory is free */
-    size_t free_at_plea; /* what was free after it last asked the framework for more, or SIZE_MAX */
+    bool pleaded;        /* for the framework's idle memory */
 };
 
 struct gpuvec_embedding {

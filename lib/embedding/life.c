@@ -142,7 +142,7 @@ gpuvec_status gpuvec_embedding_create(gpuvec_embedding **out, gpuvec_device *dev
     if (!e)
         return gv_fail_host_memory();
     *e = (gpuvec_embedding){device, device->ops->embedding, *options,
-                            .scale = 1 / sqrt((double)dim), .outlook.free_at_plea = SIZE_MAX};
+                            .scale = 1 / sqrt((double)dim)};
     gv_device_retain(device);
     e->options.storage = GPUVEC_STORAGE_MAPPED;
     e->columns.dim = (uint32_t)dim;

@@ -35,8 +35,8 @@ static size_t expected_size(const gpuvec_embedding *e, size_t ids)
 
 /*
  * A framework cannot free its idle memory while a kernel waits for some, so it is asked beforehand.
- * That makes it wait for the GPU, so it is asked again only once half of what was left is gone.
- * Tables that can spill ask only once. In the end they would take what every step needs.
+ * It is asked once, because the tables would end up taking what the framework needs for every step.
+ * After a pause they may ask again, unless they can spill.
  */
 static void plead_if_short(gpuvec_embedding *e, size_t ids)
 {
@@ -46,15 +46,14 @@ static void plead_if_short(gpuvec_embedding *e, size_t ids)
     size_t lacking = gv_excess(expected_size(e, ids), room) * push->row_bytes;
     long long now = gv_now();
 
-    if (lacking == 0 || now < e->outlook.next_look || device->backend->free_memory(device, &left))
+    if (lacking == 0 || e->outlook.pleaded || now < e->outlook.next_look ||
+        device->backend->free_memory(device, &left))
         return;
     e->outlook.next_look =
         now + (long long)gv_min((size_t)(gv_now() - now) * LOOKING_SHARE, LONGEST_GAP);
-    if (left > lacking + device->facts.memory / MARGIN_SHARE || left >= e->outlook.free_at_plea / 2)
-        return;
-    gv_reclaim_from_framework(device);
-    if (device->backend->free_memory(device, &left) == GPUVEC_OK)
-        e->outlook.free_at_plea = e->options.policy.spills ? 0 : left;
+    e->outlook.pleaded = left <= lacking + device->facts.memory / MARGIN_SHARE;
+    if (e->outlook.pleaded)
+        gv_reclaim_from_framework(device);
 }
 
 static gpuvec_status prepare_for_rows(gpuvec_embedding *e, struct gv_lookup *lookup,

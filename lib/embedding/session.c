@@ -47,7 +47,7 @@ static gpuvec_status run(gpuvec_embedding *e, gpuvec_stream stream)
         return status;
     news->size = gv_embedding_size(e);
     if (!e->options.policy.spills)
-        e->outlook.free_at_plea = SIZE_MAX;
+        e->outlook.pleaded = false;
     return send_control(e, true, stream);
 }
 

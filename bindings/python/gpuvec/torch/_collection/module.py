@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 import torch
 
+from ..._core._errors import OutOfMemoryError
 from ..._core._library import size
 from .. import _private, _ranks
 from . import checkpoint, snapshot
@@ -261,7 +263,8 @@ class EmbeddingCollection(Owner):
         if self.anchor.is_cuda:
             free, total = torch.cuda.mem_get_info(self.anchor.device)
             if free < total // _NEARLY_FULL:
-                self.shrink_to_fit()
+                with contextlib.suppress(OutOfMemoryError):  # Shrinking can need memory itself.
+                    self.shrink_to_fit()
 
     def shrink_to_fit(self) -> None:
         """Gives back the memory that the rows do not need. Captured graphs stay valid."""
