@@ -155,10 +155,10 @@ START_TEST(reserving_takes_all_the_memory_and_shrinking_gives_it_back)
 }
 END_TEST
 
-/* The working memory then lies in the host's. */
-START_TEST(a_full_card_can_still_remove_keys_and_get_memory_back)
+/* The working memory then lies in the host's. Shrinking has no room for its copies. */
+START_TEST(a_full_card_can_still_remove_keys)
 {
-    size_t count = target == FAKE ? 1000 : 2 * GV_MIB, half = count / 2, held;
+    size_t count = target == FAKE ? GV_MIB / 2 : 2 * GV_MIB, half = count / 2, held;
     struct twin t = new_counting(count);
     gpuvec *hog = new_mapped(1);
 
@@ -167,9 +167,10 @@ START_TEST(a_full_card_can_still_remove_keys_and_get_memory_back)
         gpuvec_reserve(hog, gpuvec_capacity(hog) + step, NULL);
     held = gpuvec_dict_bytes_held(t.d);
     OK(gpuvec_dict_remove(t.d, gpuvec_data(t.d->keys), half, NULL, 0, NULL));
-    OK(gpuvec_dict_shrink_to_fit(t.d, NULL));
-    AT_MOST(gpuvec_dict_bytes_held(t.d), target == FAKE ? held : held / 2);
+    FAILS(gpuvec_dict_shrink_to_fit(t.d, NULL), GPUVEC_ERR_NO_MEMORY);
     destroy(hog);
+    OK(gpuvec_dict_shrink_to_fit(t.d, NULL));
+    AT_MOST(gpuvec_dict_bytes_held(t.d), held / 3 * 2);
     free(remove_from_map(&t, t.keys, half));
     compare_twins(&t);
     destroy_twin(&t);
@@ -183,8 +184,7 @@ void add_removal_tests(void)
               a_column_that_does_not_suit_is_refused);
     ADD_TESTS("dict-memory", "", reserving_takes_all_the_memory_and_shrinking_gives_it_back);
     if (target != CPU)
-        ADD_TESTS("dict-remove-full", "alone",
-                  a_full_card_can_still_remove_keys_and_get_memory_back);
+        ADD_TESTS("dict-remove-full", "alone", a_full_card_can_still_remove_keys);
     if (target != FAKE)
         ADD_TESTS("dict-remove-many", "", most_keys_of_a_large_dictionary_go_at_once);
 }
