@@ -18,7 +18,7 @@ GV_FORMULA uint64_t gv_row_hash(uint64_t seed, gpuvec_embedding_key key)
     return gpuvec_hash_more(gpuvec_hash_more(hash, (uint64_t)key.table), (uint64_t)key.id);
 }
 
-/* A key's owner among several, from its gv_row_hash() with the seed 0. State dicts rely on it. */
+/* A key's owner among several, from its gv_row_hash() with the seed 0. It must never change. */
 GV_FORMULA uint32_t gv_owner_of(uint64_t row_hash, uint32_t owners)
 {
     return (uint32_t)((row_hash & UINT32_MAX) * owners >> 32);

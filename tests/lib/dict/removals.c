@@ -170,7 +170,7 @@ START_TEST(a_full_card_can_still_remove_keys)
     FAILS(gpuvec_dict_shrink_to_fit(t.d, NULL), GPUVEC_ERR_NO_MEMORY);
     destroy(hog);
     OK(gpuvec_dict_shrink_to_fit(t.d, NULL));
-    AT_MOST(gpuvec_dict_bytes_held(t.d), held / 3 * 2);
+    AT_MOST(gpuvec_dict_bytes_held(t.d), held / 2);
     free(remove_from_map(&t, t.keys, half));
     compare_twins(&t);
     destroy_twin(&t);

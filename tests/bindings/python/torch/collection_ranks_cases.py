@@ -25,7 +25,6 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint as recomputed
 
 SIZES = [2] if TARGET == "gpu" else [1, 2, 3]
-OWNED = [1, 0]  # an id of table 0 for each of two ranks
 
 
 @pytest.fixture(scope="module")
@@ -314,6 +313,7 @@ def store_on_rank_0(folder):
     if twin.rank == 0:
         safetensors.torch.save_file(model, folder / "model")
         torch.save(optimizer, folder / "optimizer")
+    # The ranks try different copies, so one that waited for the other rank would hang.
     for copier in (copy.deepcopy, lambda part: torch.save(part, os.devnull)):
         for part in (twin.ours, twin.optimizer)[: twin.rank + 1]:
             with pytest.raises(TypeError, match="use save"):

@@ -324,10 +324,8 @@ def test_a_compiled_model_with_an_older_graph():
         loss = compiled(p)
         loss.backward()
         p.append(rows(2, step))
-    assert len(graphs) in (
-        1,
-        2,
-    )  # PyTorch 2.11 does not compile again for the parameter's subclass.
+    # PyTorch 2.11 does not compile again for the parameter's subclass.
+    assert len(graphs) == (1 if torch.__version__.startswith("2.11.") else 2)
 
 
 def test_backward_with_inputs_reaches_a_compiled_use_from_before_a_growth():
