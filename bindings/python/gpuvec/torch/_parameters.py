@@ -80,6 +80,8 @@ class Parameters(Portable):
 
     def __getitem__(self, name: str) -> Any:
         """The parameter or buffer. Under torch.compile(), only this way has a dynamic length."""
+        if not torch.compiler.is_compiling():
+            self._graphs.note_lookup()
         path = self._gpuvec_growing
         tensor: Any = path.parameters[name] if name in path.parameters else path.buffers[name]
         if tensor.shape[1:] != self._row_shapes[name]:  # which also fixes the rest for the compiler

@@ -143,7 +143,7 @@ class Program:
             self.checkpoints = [saved for saved in self.checkpoints if saved[0] != "shared"]
             self.losses = [loss for loss in self.losses if loss.way in ("plain", "evaluation")]
         if not self.is_table:  # A checkpoint would read the rows that have those numbers now.
-            self.losses = [l for l in self.losses if not (l.renumbered and "checkpoint" in l.way)]
+            self.losses = [l for l in self.losses if not (l.renumbered and l.way == "checkpoint")]
 
     def perhaps_short(self, operation):
         """Sometimes each of its allocations fails in turn first, which must change nothing."""

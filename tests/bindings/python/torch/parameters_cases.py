@@ -13,6 +13,7 @@ import torch
 from gpuvec.torch import Parameters
 from support import DEVICE, MIB, interrupted_at, on_gpu
 from torch import optim
+from torch.utils.checkpoint import checkpoint
 
 SHAPES = {"xyz": (3,), "opacity": (), "rest": (2, 2)}
 OPTIMIZERS = {
@@ -335,6 +336,21 @@ def test_backward_with_inputs_reaches_a_compiled_use_from_before_a_growth():
     p.append({"x": torch.ones(1)})
     loss.backward(inputs=[p["x"]])
     assert p["x"].grad.tolist() == [2, 2, 0]
+
+
+def test_a_reentrant_checkpoint_never_reads_rows_that_have_other_numbers():
+    p = Parameters({"x": torch.arange(4.0, device=DEVICE)})
+    scale = torch.ones(1, device=DEVICE, requires_grad=True)
+
+    def loss():
+        return checkpoint(lambda scale: (p["x"][:2] * scale).sum(), scale, use_reentrant=True)
+
+    before = loss()
+    p.keep([False, True, True, True])
+    with pytest.raises(RuntimeError, match="were removed"):
+        before.backward()
+    loss().backward()
+    assert (p["x"].grad.tolist(), scale.grad.item()) == ([1, 1, 0], 3)
 
 
 def test_export_leaves_the_model_as_it_was():
