@@ -4,6 +4,7 @@ import copy
 import os
 import subprocess
 import sys
+import time
 import warnings
 from unittest import mock
 
@@ -417,6 +418,25 @@ def err_on_one_rank():
 
 def test_a_mistake_on_one_rank_is_an_error_on_all(jobs):
     jobs[2].run(err_on_one_rank)
+
+
+def wait_for_a_late_rank(told):
+    tables, late = spread(), distributed.get_rank() == 1
+    while late and not told.exists():
+        time.sleep(0.01)
+    with (
+        mock.patch.object(warnings, "showwarning", lambda text, *_: told.write_text(str(text))),
+        mock.patch.object(group, "_PATIENCE", 60 if late else 0.1),
+    ):
+        return len(tables.state_dict()["keys"])
+
+
+def test_a_rank_that_waits_alone_says_why_and_goes_on_waiting(jobs, tmp_path):
+    assert jobs[2].run(wait_for_a_late_rank, tmp_path / "told") == [0, 0]
+    assert (
+        "rank 0 has waited 0.1 s for the other ranks in state_dict()"
+        in (tmp_path / "told").read_text()
+    )
 
 
 def draw_seeds():

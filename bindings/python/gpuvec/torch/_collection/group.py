@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import contextlib
 import pickle
+import threading
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
@@ -21,6 +23,7 @@ from ..._core._errors import Error
 from .tables import Tables
 
 _STAGE_BYTES = 8 << 20  # of the device, for rows on their way from one host to the others
+_PATIENCE = 10.0  # seconds
 
 
 class Alone:
@@ -134,7 +137,23 @@ class Group(Alone):
 
     def begin(self, call: str) -> None:
         self.settled()
-        self.meet(call)
+        self.convene(call)
+
+    def convene(self, call: str, number: int = 0) -> list[Message]:
+        """The first meeting of a call that a program might make on one rank alone.
+
+        Ranks that wait at the program's own barrier look just like slow ones, so it cannot raise.
+        """
+        text = (
+            f"rank {self.rank} has waited {_PATIENCE:g} s for the other ranks in {call} of an "
+            "EmbeddingCollection; all ranks must make that call, even if only one needs its result"
+        )
+        reminder = threading.Timer(_PATIENCE, warnings.warn, (text, RuntimeWarning))
+        reminder.start()
+        try:
+            return self.meet(call, number)
+        finally:
+            reminder.cancel()
 
     @contextlib.contextmanager
     def together(self, call: str) -> Iterator[None]:
@@ -200,7 +219,7 @@ class Group(Alone):
         with self.guard():
             most = _STAGE_BYTES // (4 * width)
             stage = torch.empty((most, width), dtype=torch.int32, device=self.device)
-        for rank, message in enumerate(self.meet(call, len(keys))):
+        for rank, message in enumerate(self.convene(call, len(keys))):
             for first in range(0, message.number, most):
                 part = stage[: message.number - first]
                 if rank == self.rank:

@@ -81,7 +81,7 @@ class Spread(Whole):
     def size(self) -> int:
         with self.group.guard():
             own = super().size()
-        return self.group.total("len()", own)
+        return sum(message.number for message in self.group.convene("len()", own))
 
     def look_up(
         self, batch: Batch, inserts: bool, learns: bool, dtype: torch.dtype
