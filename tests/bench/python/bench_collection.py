@@ -4,12 +4,14 @@ A step is a forward pass, a backward pass and the update. Ids follow a power law
 empty in every run, and FBGEMM's are made beforehand, with a row for every id that can come.
 """
 
+import contextlib
 import functools
+import os
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -57,11 +59,11 @@ WORKLOADS = [Workload(10, 104_857, 1), Workload(10, 10_485, 10), Workload(26, 81
 
 
 def milliseconds(step: Step, batches: list[torch.Tensor]) -> float:
-    torch.cuda.synchronize()
+    torch.cuda.current_stream().synchronize()
     start = time.perf_counter()
     for ids in batches:
         step(ids)
-    torch.cuda.synchronize()
+    torch.cuda.current_stream().synchronize()
     return 1000 * (time.perf_counter() - start) / len(batches)
 
 
@@ -153,6 +155,49 @@ def training() -> bool:
         for kind in KINDS:
             right &= race_steps(work, kind, batches)
             torch.cuda.empty_cache()
+    return right
+
+
+@contextlib.contextmanager
+def on_one_core() -> Iterator[None]:
+    """With every thread, the driver's too, as a batch system would set it."""
+    cores = os.sched_getaffinity(0)
+    for task in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(task), {min(cores)})
+    yield
+    for task in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(task), cores)
+
+
+@contextlib.contextmanager
+def beside_a_busy_stream() -> Iterator[None]:
+    """Its kernel outlasts a run several times, so a wait for the whole device would show."""
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(800_000_000)
+    yield
+    torch.cuda.synchronize()
+
+
+def company() -> bool:
+    work, kind, right = WORKLOADS[0], "rowwise_adagrad", True
+    batches, gradient = work.batches(), work.gradient()
+    own_batches, peer = [work.ours(ids) for ids in batches], Fbgemm(work, kind, gradient)
+    for setting in (on_one_core, beside_a_busy_stream):
+        empty, fixed = [], []
+        for _ in range(RUNS):
+            ours = Ours(work, kind, gradient)
+            with setting():
+                empty.append(milliseconds(ours, own_batches))
+                fixed.append(milliseconds(peer, batches))
+            right &= ours.tables.steps == STEPS
+            held = ours.tables.bytes_held
+            del ours
+        own, theirs = statistics.median(empty), statistics.median(fixed)
+        print(
+            f"{work}, {kind}, {setting.__name__.replace('_', ' ')}: {own:.3f} ms from empty "
+            f"({min(empty):.3f} to {max(empty):.3f}), in {held / GIB:.2f} GiB; FBGEMM "
+            f"{theirs:.3f} ms in {peer.bytes / GIB:.2f} GiB; {theirs / own:.2f} x"
+        )
     return right
 
 
@@ -346,4 +391,4 @@ def cpu() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(main(training, graphs, evaluation, size, memory, eviction, group, cpu))
+    sys.exit(main(training, company, graphs, evaluation, size, memory, eviction, group, cpu))
