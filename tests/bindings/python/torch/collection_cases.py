@@ -7,6 +7,7 @@ import torch
 from collection_twin import PADDING, SETTINGS, Twin, close, on_device, same
 from gpuvec.torch import EmbeddingCollection
 from support import DEVICE, failing, on_cpu, program_in
+from torch.optim.swa_utils import AveragedModel
 from torch.utils.checkpoint import checkpoint
 
 
@@ -276,6 +277,17 @@ def test_wrong_arguments_are_refused():
 def test_memory_is_not_shared_in_silence():
     with pytest.raises(RuntimeError, match="share_memory"):
         EmbeddingCollection(1, 4).share_memory()
+
+
+def test_an_average_is_refused_unless_the_tables_are_frozen():
+    tables, ids = EmbeddingCollection(1, 4, device=DEVICE), torch.tensor([[7]], device=DEVICE)
+    model = torch.nn.Sequential(tables, torch.nn.Linear(4, 1, device=DEVICE))
+    with pytest.raises(TypeError, match="AveragedModel cannot follow"):
+        AveragedModel(model)
+    tables.requires_grad_(False)
+    expected, average = model(ids), AveragedModel(model)
+    average.update_parameters(model)
+    assert torch.equal(average.eval()(ids), expected)
 
 
 def test_memory_goes_back():

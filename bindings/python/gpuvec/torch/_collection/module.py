@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
 import os
 from collections.abc import Callable, Sequence
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.modules.module import register_module_module_registration_hook
+from torch.optim.swa_utils import AveragedModel
 
 from ..._core._errors import OutOfMemoryError
 from ..._core._library import size
@@ -42,6 +45,21 @@ def _check_place(probe: torch.Tensor) -> None:
         raise ValueError(f"an EmbeddingCollection is on the CPU or on CUDA, not on {probe.device}")
     if probe.is_cpu and probe.is_shared():
         raise RuntimeError("an EmbeddingCollection cannot share_memory() with other processes")
+
+
+def _refuse_averaging(parent: torch.nn.Module, _: str, child: torch.nn.Module | None) -> None:
+    parts = child.modules() if isinstance(parent, AveragedModel) and child is not None else ()
+    if any(isinstance(part, Owner) and part.anchor.requires_grad for part in parts):
+        raise TypeError(
+            "AveragedModel cannot follow the rows of an EmbeddingCollection, which are not "
+            "parameters; give it the rest of the model, without the tables"
+        )
+
+
+@functools.cache
+def _watch_copies() -> None:
+    """An AveragedModel would keep its copy's rows as they were, and never say so."""
+    register_module_module_registration_hook(_refuse_averaging)
 
 
 class _Lookup(torch.autograd.Function):
@@ -349,6 +367,7 @@ class EmbeddingCollection(Owner):
         self._own(Whole(Alone()))
         self._open()
         snapshot.load_rows(self._group.tables, state["rows"])
+        _watch_copies()
 
     def _save(self, tensors: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
         return snapshot.packed(snapshot.rows_of(self._common.whole), self._group)
