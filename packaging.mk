@@ -62,7 +62,7 @@ clean-deb:
 
 # The recorded interface: public types and functions, without paths, lines or the private calls.
 # libgpuvec.abi follows the source. The record of the last release never changes.
-abi_records = abi/libgpuvec-0.3.abi abi/libgpuvec.abi
+abi_records = abi/libgpuvec-0.4.abi abi/libgpuvec.abi
 EXTRA_DIST += $(abi_records) abi/padding.ignore abi/private.ignore
 shared_library = lib/.libs/libgpuvec.so
 # With --headers-dir, abidw would take a private header of the same name for a public one.
