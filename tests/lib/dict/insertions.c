@@ -411,10 +411,11 @@ void add_insertion_tests(void)
     ADD_PUSH_TESTS("insert", "threads", every_key_gets_one_row_and_one_start,
                    keys_wait_while_the_limit_rises_in_tiny_steps,
                    no_thread_waits_for_ever_on_a_start, a_sink_outlives_clearing_and_a_wider_table);
-    ADD_PUSH_TESTS("insert-remove", "threads live", one_graph_inserts_and_removes_in_level_memory,
-                   a_push_goes_on_through_widening_and_shrinking,
-                   removing_frees_rows_at_the_maximum_and_hides_no_refusal);
+    /* Not "live": racecheck takes over 120 GiB of the host's memory for so many keys. */
+    ADD_PUSH_TESTS("insert-remove", "threads", one_graph_inserts_and_removes_in_level_memory,
+                   a_push_goes_on_through_widening_and_shrinking);
     ADD_PUSH_TESTS("insert-few", "threads live", keys_whose_hashes_collide_get_rows_of_their_own,
                    at_the_maximum_known_keys_still_give_their_rows,
+                   removing_frees_rows_at_the_maximum_and_hides_no_refusal,
                    a_key_of_the_wrong_size_is_reported);
 }
