@@ -137,10 +137,12 @@ class Group(Alone):
 
     def begin(self, call: str) -> None:
         self.settled()
-        self.convene(call)
+        with self.awaiting(call):
+            self.meet(call)
 
-    def convene(self, call: str, number: int = 0) -> list[Message]:
-        """The first meeting of a call that a program might make on one rank alone.
+    @contextlib.contextmanager
+    def awaiting(self, call: str) -> Iterator[None]:
+        """For the first meeting of a call that a program might make on one rank alone.
 
         Ranks that wait at the program's own barrier look just like slow ones, so it cannot raise.
         """
@@ -151,7 +153,7 @@ class Group(Alone):
         reminder = threading.Timer(_PATIENCE, warnings.warn, (text, RuntimeWarning))
         reminder.start()
         try:
-            return self.meet(call, number)
+            yield
         finally:
             reminder.cancel()
 
@@ -219,7 +221,9 @@ class Group(Alone):
         with self.guard():
             most = _STAGE_BYTES // (4 * width)
             stage = torch.empty((most, width), dtype=torch.int32, device=self.device)
-        for rank, message in enumerate(self.convene(call, len(keys))):
+        with self.awaiting(call):
+            messages = self.meet(call, len(keys))
+        for rank, message in enumerate(messages):
             for first in range(0, message.number, most):
                 part = stage[: message.number - first]
                 if rank == self.rank:

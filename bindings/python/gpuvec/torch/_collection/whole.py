@@ -81,7 +81,8 @@ class Spread(Whole):
     def size(self) -> int:
         with self.group.guard():
             own = super().size()
-        return sum(message.number for message in self.group.convene("len()", own))
+        with self.group.awaiting("len()"):
+            return self.group.total("len()", own)
 
     def look_up(
         self, batch: Batch, inserts: bool, learns: bool, dtype: torch.dtype
