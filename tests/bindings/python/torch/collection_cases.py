@@ -279,13 +279,17 @@ def test_memory_is_not_shared_in_silence():
         EmbeddingCollection(1, 4).share_memory()
 
 
-def test_an_average_is_refused_unless_the_tables_are_frozen():
+def test_an_average_takes_only_a_frozen_copy():
     tables, ids = EmbeddingCollection(1, 4, device=DEVICE), torch.tensor([[7]], device=DEVICE)
     model = torch.nn.Sequential(tables, torch.nn.Linear(4, 1, device=DEVICE))
     with pytest.raises(TypeError, match="AveragedModel cannot follow"):
         AveragedModel(model)
-    tables.requires_grad_(False)
-    expected, average = model(ids), AveragedModel(model)
+    tables.requires_grad_(False)  # They still gain rows, and may train later.
+    with pytest.raises(TypeError, match="AveragedModel cannot follow"):
+        AveragedModel(model)
+    expected = model(ids)
+    model[0] = tables.frozen()
+    average = AveragedModel(model)
     average.update_parameters(model)
     assert torch.equal(average.eval()(ids), expected)
 

@@ -49,10 +49,10 @@ def _check_place(probe: torch.Tensor) -> None:
 
 def _refuse_averaging(parent: torch.nn.Module, _: str, child: torch.nn.Module | None) -> None:
     parts = child.modules() if isinstance(parent, AveragedModel) and child is not None else ()
-    if any(isinstance(part, Owner) and part.anchor.requires_grad for part in parts):
+    if any(isinstance(part, Owner) for part in parts):
         raise TypeError(
             "AveragedModel cannot follow the rows of an EmbeddingCollection, which are not "
-            "parameters; give it the rest of the model, without the tables"
+            "parameters; give it the rest of the model, or the tables' frozen()"
         )
 
 
