@@ -1,6 +1,7 @@
 """EmbeddingCollection with group=: 1, 2 and 3 ranks over Gloo, or 2 over NCCL on one GPU."""
 
 import copy
+import datetime
 import os
 import subprocess
 import sys
@@ -437,6 +438,20 @@ def test_a_rank_that_waits_alone_says_why_and_goes_on_waiting(jobs, tmp_path):
         "rank 0 has waited 0.1 s for the other ranks in state_dict()"
         in (tmp_path / "told").read_text()
     )
+
+
+def call_alone():
+    ranks = distributed.new_group(timeout=datetime.timedelta(seconds=5))
+    tables = EmbeddingCollection(1, 4, group=ranks)
+    if distributed.get_rank() == 0:
+        with pytest.raises(RuntimeError, match=r"did not meet the other ranks in state_dict\(\)"):
+            tables.state_dict()
+    distributed.barrier()
+
+
+@on_cpu
+def test_a_call_on_one_rank_alone_ends_in_an_error_that_names_it(jobs):
+    jobs[2].run(call_alone)
 
 
 def draw_seeds():

@@ -184,7 +184,15 @@ class Group(Alone):
             except Exception as error:  # noqa: BLE001
                 self.note(error)
                 return self.meet(call)
-        distributed.all_gather_into_tensor(everyone.view(-1), own, group=self.handle)
+        try:
+            distributed.all_gather_into_tensor(everyone.view(-1), own, group=self.handle)
+        except RuntimeError as error:  # It keeps its type, which a program may catch to restart.
+            text = (
+                f"rank {self.rank} did not meet the other ranks in {call or 'a failed call'} of an "
+                f"EmbeddingCollection, which all ranks must make together: {error}"
+            )
+            error.args = (text,)
+            raise
         messages = [Message.of(words) for words in everyone.tolist()]
         if any(m.troubled or m.mishap or m[:2] != messages[0][:2] for m in messages):
             self._fail(call, messages[self.rank].mishap)
